@@ -1,0 +1,132 @@
+"""Fit levels, cycles and noise to a series whose cuts are given.
+
+A bucket's expected count is `n * daily * weekly * level`, with one level between each pair of cuts.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import cycles
+from .series import TINY, Floats, Mask, Series
+
+_ROUNDS = 2
+_LAGS = 6
+# The textbook factor is 2. Fitted cuts and the lags left out both bias the sum downwards.
+_CORRELATION_FACTOR = 2.6
+# How many times fewer degrees of freedom a variance has when it is all fitted, not Poisson.
+_FITTED_NOISE_COST = 4.0
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Variance beyond Poisson: `clumping` from retries, `jitter` from a rate that varies by bucket."""
+
+    clumping: float = 0.0
+    jitter: float = 0.0
+    # Variance of a long sum over the sum of the variances; above 1 when neighbours move together.
+    persistence: float = 1.0
+    freedom: float = 1e6
+
+    def spread(self, mean: Floats) -> Floats:
+        """Variance over mean for single buckets."""
+        return 1 + self.clumping + self.jitter * mean
+
+
+@dataclass(frozen=True)
+class Model:
+    series: Series
+    cuts: tuple[int, ...]
+    # Traffic times the cycles: expected events are proportional to it between two cuts.
+    exposure: Floats
+    mean: Floats
+    noise: Noise
+    # The share of a bucket's variance that the error in its fitted cycles adds to a prediction.
+    cycle_error: float
+
+    @property
+    def edges(self) -> tuple[int, ...]:
+        return (0, *self.cuts, len(self.series))
+
+    @property
+    def dispersion(self) -> float:
+        """Variance of a long sum of buckets over its binomial variance."""
+        extra = self.mean @ (self.noise.spread(self.mean) - 1)
+        binomial = self.mean @ np.maximum(1 - self.mean / self.series.n, 0.01)
+        return self.noise.persistence * (1 + float(extra / (binomial + TINY)))
+
+    @property
+    def sum_freedom(self) -> float:
+        """Degrees of freedom for the variance of a sum: the more of it was fitted, the fewer."""
+        fitted_share = 1 - 1 / self.dispersion
+        return self.noise.freedom / (1 + _FITTED_NOISE_COST * fitted_share * min(self.noise.freedom / 300, 1))
+
+    def flat(self, start: int, stop: int) -> Floats:
+        """Expected events in a range, were it all at one level."""
+        exposure = self.exposure[start:stop]
+        return exposure * float(self.series.k[start:stop].sum() / exposure.sum())
+
+
+def fit(series: Series, cuts: Sequence[int] = (), weekend: Mask | None = None) -> Model:
+    """Estimate levels, cycles and noise in turn, each given the others (quasi-likelihood).
+
+    `weekend` names buckets that get a multiplier of their own in place of a fitted weekly cycle.
+    """
+    n, k = series.n, series.k
+    starts = np.array([0, *cuts])
+    lengths = np.diff(starts, append=len(series))
+    events = np.add.reduceat(k, starts)
+
+    def at_levels(exposure: Floats) -> Floats:
+        return np.asarray(exposure * np.repeat(events / np.add.reduceat(exposure, starts), lengths))
+
+    noise, week = Noise(), np.ones(len(series))
+    mean = at_levels(n)
+    for _ in range(_ROUNDS):
+        spread = noise.spread(mean)
+        day, day_freedom = cycles.daily(series, at_levels(n * week), spread)
+        if weekend is None:
+            week, week_freedom = cycles.weekly(series, at_levels(n * day), spread * noise.persistence)
+        else:
+            week, week_freedom = cycles.window_multiplier(weekend, k, at_levels(n * day)), 1.0
+        exposure = n * day * week
+        mean = at_levels(exposure)
+        noise = _fit_noise(series, mean, noise, len(starts) + day_freedom + week_freedom)
+    return Model(series, tuple(cuts), exposure, mean, noise, (day_freedom + week_freedom) / len(series))
+
+
+def _fit_noise(series: Series, mean: Floats, previous: Noise, used: float) -> Noise:
+    """Regress each bucket's excess variance on its mean, with neither coefficient below zero."""
+    k = series.k
+    informative = int(np.count_nonzero(mean))
+    freedom = max(len(series) - used, 1.0)
+    if informative - used < 1:
+        return Noise(freedom=freedom)
+    residual = k - mean
+    binomial = k * np.maximum(1 - mean / series.n, 0)
+    excess = (residual**2 * (informative / (informative - used)) - binomial) / (mean + TINY)
+    weight = mean / (1 + mean) / previous.spread(mean) ** 2
+    weighted_mean = weight * mean
+    w, wm, wmm = float(weight.sum()), float(weighted_mean.sum()), float(weighted_mean @ mean)
+    we, wme = float(weight @ excess), float(weighted_mean @ excess)
+
+    determinant = w * wmm - wm**2
+    # With even traffic the two kinds look alike; jitter is the cautious reading for a rise.
+    jitter = (w * wme - wm * we) / determinant if determinant > 1e-3 * w * wmm else math.inf
+    jitter = min(max(jitter, 0.0), max(we / wm, 0.0))
+    clumping = max((we - jitter * wm) / w, 0.0)
+    scores = residual / np.sqrt(mean * (1 + clumping + jitter * mean) + TINY)
+    return Noise(clumping, jitter, _persistence(scores, informative), freedom)
+
+
+def _persistence(scores: Floats, informative: int) -> float:
+    """One plus twice the sum of the first autocorrelations, if they stand out from chance."""
+    energy = float(scores @ scores) + TINY
+    correlations = [float(scores[lag:] @ scores[:-lag]) / energy for lag in range(1, _LAGS + 1)]
+    # Real persistence fades with the lag, so early lags are the better evidence for it.
+    fading = [0.7**lag for lag in range(_LAGS)]
+    evidence = float(np.dot(correlations, fading)) * math.sqrt(informative) / math.hypot(*fading)
+    trust = min(max(evidence - 0.5, 0.0), 1.0)
+    return 1 + trust * _CORRELATION_FACTOR * max(sum(correlations), 0.0)

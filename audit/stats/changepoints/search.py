@@ -1,0 +1,65 @@
+"""Choose the cuts: add them while the evidence lasts, then drop those that do not hold."""
+
+import math
+from itertools import pairwise
+
+from .model import Model, fit
+from .onset import locate
+from .scan import confirm, propose
+from .series import Mask, Series
+
+ALPHA = 0.01
+_MAX_CUTS = 16
+# A candidate this weak under Poisson noise is no better under the fitted noise.
+_WORTH_FITTING = 0.1
+_NOISE_FALL = 0.9
+_KEEP = 0.01
+
+
+def search(series: Series, weekend: Mask | None = None) -> tuple[Model, float]:
+    """Binary segmentation with steps and windows. Returns the final model and the p-value."""
+    model = accepted = fit(series, (), weekend)
+    smallest = 0.0
+    while len(model.cuts) < _MAX_CUTS:
+        log_p, larger = _split(model, weekend)
+        smallest = min(smallest, log_p)
+        if log_p < math.log(ALPHA):
+            accepted = larger
+        # Several incidents hide each other by inflating the noise, so go on while it falls.
+        elif larger.dispersion > _NOISE_FALL * model.dispersion:
+            break
+        model = larger
+    return _prune(accepted, weekend), math.exp(smallest)
+
+
+def _split(model: Model, weekend: Mask | None) -> tuple[float, Model]:
+    """Try the best step and the best window, each against the noise that is left once it is fitted."""
+    segments = list(pairwise(model.edges))
+    trials = []
+    for window in (False, True):
+        candidate, segment = min((propose(model, *segment, window=window), segment) for segment in segments)
+        if candidate.log_p < math.log(_WORTH_FITTING):
+            larger = fit(model.series, sorted(model.cuts + candidate.cuts), weekend)
+            trials.append((confirm(larger, *segment, window=window) + math.log(len(segments)), larger))
+    if not trials:
+        return 0.0, model
+    return min(trials, key=lambda trial: (trial[0], trial[1].dispersion))
+
+
+def _prune(model: Model, weekend: Mask | None) -> Model:
+    """Move each cut to its best place between its neighbours, and drop the weakest until all hold."""
+    while model.cuts:
+        edges = list(model.edges)
+        for i in range(1, len(edges) - 1):
+            edges[i] = locate(model, edges[i - 1], edges[i + 1]).best
+        cuts = edges[1:-1]
+        if tuple(cuts) != model.cuts:
+            model = fit(model.series, cuts, weekend)
+        if len(cuts) == 1:
+            break
+        log_ps = [confirm(model, edges[i], edges[i + 2], window=False) for i in range(len(cuts))]
+        if max(log_ps) < math.log(_KEEP):
+            break
+        del cuts[log_ps.index(max(log_ps))]
+        model = fit(model.series, cuts, weekend)
+    return model
