@@ -1,0 +1,251 @@
+"""``audit.toml``: read, checked key by key, and frozen."""
+
+import tomllib
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any, NoReturn
+
+from audit.endings.mapping import Mapping, Table
+from audit.endings.spelling import folded
+from audit.endings.states import ACTIONS, CAUSES, CAUSES_OF, FINISHED, STATES
+from audit.endings.vocabulary import vocabularies, vocabulary_names
+from audit.errors import AuditError, not_one_of
+from audit.model import FIELDS
+from audit.times import zone_named
+
+ANY_TOOL = "*"
+
+
+@dataclass(frozen=True)
+class FieldPath:
+    """Where a value lies in a log row, and optionally the part of it to keep."""
+
+    path: str
+    pattern: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The settings that decide what a file's records are."""
+
+    fields: dict[str, FieldPath] = field(default_factory=dict)
+    labels: dict[str, FieldPath] = field(default_factory=dict)
+    log_tz: str = "UTC"
+    time_format: str | None = None
+    input_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Contract:
+    formats: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    context_size: int | None = None
+
+
+@dataclass(frozen=True)
+class RouteSettings:
+    max_rate: float | None = None
+    max_attempts: int = 3
+    accept: tuple[str, ...] = FINISHED
+    owner: str | None = None
+    deadline_ms: float | None = None
+    token_budget: int | None = None
+    contract: Contract | None = None
+    approved_fallbacks: tuple[str, ...] = ()
+    stop_strings: bool | None = None
+
+
+@dataclass(frozen=True)
+class Waiver:
+    rule: str
+    reason: str
+    expires: date
+    route: str | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    path: str | None = None
+    reading: Reading = field(default_factory=Reading)
+    mapping: Mapping = field(default_factory=Mapping)
+    defaults: RouteSettings = RouteSettings()
+    routes: dict[str, RouteSettings] = field(default_factory=dict)
+    actions: dict[str, str] = field(default_factory=dict)
+    waivers: tuple[Waiver, ...] = ()
+    stale_after_days: float = 8
+
+    def route(self, route_id: str | None) -> RouteSettings:
+        return self.routes.get(route_id or "", self.defaults)
+
+    def action(self, logged: str) -> str | None:
+        """The standard action that a logged name stands for, if any."""
+        name = folded(logged)
+        return self.actions.get(name, name if name in ACTIONS else None)
+
+
+def load_config(path: str | PathLike[str]) -> Config:
+    """Read a team's ``audit.toml``. Raises ``AuditError`` naming the file, the key and the choices."""
+    try:
+        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise AuditError(f"cannot read the configuration {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise AuditError(f"{path} is not UTF-8 text, which TOML requires; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise AuditError(f"{path} is not valid TOML: {error}") from None
+    return _config(_Value(str(path), "", document))
+
+
+@dataclass(frozen=True)
+class _Value:
+    """A value that knows where it stands, so that every complaint can say so."""
+
+    file: str
+    key: str
+    value: Any
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise AuditError(f"{self.file}: {self.key + ': ' if self.key else ''}{problem}")
+
+    def table(self, keys: Collection[str] | None = None, required: Iterable[str] = ()) -> dict[str, "_Value"]:
+        if not isinstance(self.value, dict):
+            self.refuse("must be a table")
+        for key in self.value:
+            if keys is not None and key not in keys:
+                self.refuse(not_one_of("key", key, keys))
+        for key in required:
+            if key not in self.value:
+                self.refuse(f"needs the key {key!r}")
+        prefix = f"{self.key}." if self.key else ""
+        return {key: _Value(self.file, prefix + key, value) for key, value in self.value.items()}
+
+    def items(self) -> list["_Value"]:
+        values = self.value if isinstance(self.value, list) else [self.value]
+        return [replace(self, value=value) for value in values]
+
+    def text(self) -> str:
+        if not isinstance(self.value, str) or not self.value.strip():
+            self.refuse("must be text in quotes")
+        return self.value
+
+    def texts(self) -> tuple[str, ...]:
+        return tuple(item.text() for item in self.items())
+
+    def choice(self, what: str, choices: Collection[str]) -> str:
+        if not isinstance(self.value, str) or self.value not in choices:
+            self.refuse(not_one_of(what, self.value, choices))
+        return self.value
+
+    def positive(self) -> float:
+        if type(self.value) not in (int, float) or not 0 < self.value < 1e15:
+            self.refuse("must be a number above 0")
+        return float(self.value)
+
+    def count(self) -> int:
+        if type(self.value) is not int or self.value < 1:
+            self.refuse("must be a whole number of 1 or more")
+        return self.value
+
+    def fraction(self) -> float:
+        if type(self.value) not in (int, float) or not 0 <= self.value <= 1:
+            self.refuse("must be a fraction from 0 to 1, such as 0.01 for 1%")
+        return float(self.value)
+
+
+def _config(document: _Value) -> Config:
+    tables = ("fields", "labels", "providers", "reasons", "defaults", "routes", "actions")
+    top = document.table((*tables, "waivers", "log_tz", "time_format", "stale_after_days"))
+
+    def section(name: str, keys: Collection[str] | None = None) -> dict[str, _Value]:
+        return top[name].table(keys) if name in top else {}
+
+    defaults = _route(RouteSettings(), section("defaults", _ROUTE_KEYS))
+    routes = {name: route.table((*_ROUTE_KEYS, "reasons")) for name, route in section("routes").items()}
+    return Config(
+        path=document.file,
+        reading=Reading(
+            fields={name: _field_path(value) for name, value in section("fields", FIELDS).items()},
+            labels={name: _field_path(value) for name, value in section("labels").items()},
+            log_tz=_zone(top["log_tz"]) if "log_tz" in top else "UTC",
+            time_format=top["time_format"].text() if "time_format" in top else None,
+        ),
+        mapping=Mapping(
+            aliases={folded(name): _vocabulary(value) for name, value in section("providers").items()},
+            by_provider={folded(name): _reasons(value) for name, value in section("reasons").items()},
+            by_route={name: _reasons(keys["reasons"]) for name, keys in routes.items() if "reasons" in keys},
+        ),
+        defaults=defaults,
+        routes={name: _route(defaults, keys) for name, keys in routes.items()},
+        actions={folded(name): value.choice("action", ACTIONS) for name, value in section("actions").items()},
+        waivers=tuple(_waiver(item) for item in top["waivers"].items()) if "waivers" in top else (),
+        stale_after_days=top["stale_after_days"].positive() if "stale_after_days" in top else 8,
+    )
+
+
+def _zone(value: _Value) -> str:
+    name = value.text()
+    try:
+        return zone_named(name).key
+    except AuditError as error:
+        value.refuse(str(error))
+
+
+def _field_path(value: _Value) -> FieldPath:
+    if not isinstance(value.value, dict):
+        return FieldPath(value.text())
+    keys = value.table(("path", "pattern"), required=["path"])
+    return FieldPath(keys["path"].text(), keys["pattern"].text() if "pattern" in keys else None)
+
+
+def _vocabulary(value: _Value) -> str:
+    return vocabulary_names().get(folded(value.text())) or value.choice("vocabulary", vocabularies())
+
+
+def _reasons(value: _Value) -> Table:
+    table = {}
+    for word, target in value.table().items():
+        name = target.choice("state or cause", (*STATES, *CAUSES))
+        table[folded(word)] = CAUSES_OF[name][0] if name in CAUSES_OF else name
+    return table
+
+
+def _contract(value: _Value) -> Contract:
+    keys = value.table(("format", "tools", "context_size"))
+    tools: tuple[str, ...] = ()
+    if "tools" in keys and keys["tools"].value is not False:
+        tools = (ANY_TOOL,) if keys["tools"].value is True else keys["tools"].texts()
+    return Contract(
+        formats=keys["format"].texts() if "format" in keys else (),
+        tools=tools,
+        context_size=keys["context_size"].count() if "context_size" in keys else None,
+    )
+
+
+_ROUTE_KEYS: dict[str, Callable[[_Value], Any]] = {
+    "max_rate": _Value.fraction,
+    "max_attempts": _Value.count,
+    "accept": _Value.texts,
+    "owner": _Value.text,
+    "deadline_ms": _Value.positive,
+    "token_budget": _Value.count,
+    "contract": _contract,
+    "approved_fallbacks": _Value.texts,
+    "stop_strings": lambda value: value.value if isinstance(value.value, bool) else bool(value.texts()),
+}
+
+
+def _route(defaults: RouteSettings, keys: dict[str, _Value]) -> RouteSettings:
+    return replace(defaults, **{key: read(keys[key]) for key, read in _ROUTE_KEYS.items() if key in keys})
+
+
+def _waiver(value: _Value) -> Waiver:
+    keys = value.table(("rule", "route", "reason", "expires"), required=("rule", "reason", "expires"))
+    try:
+        expires = datetime.fromisoformat(str(keys["expires"].value)).date()
+    except ValueError:
+        keys["expires"].refuse("must be a date, such as 2027-01-31")
+    route = keys["route"].text() if "route" in keys else None
+    return Waiver(keys["rule"].text(), keys["reason"].text(), expires, route)

@@ -1,0 +1,24 @@
+"""Numbers as they read in a sentence or a table."""
+
+from collections.abc import Sequence
+
+
+def percent(fraction: float) -> str:
+    """Two or three significant digits, never rounding something to 0% or almost all to 100%."""
+    value = 100 * fraction
+    if value in (0, 100):
+        return f"{value:.0f}%"
+    if value < 0.001:
+        return "<0.001%"
+    if 99.9 < value < 100:
+        return ">99.9%"
+    return f"{value:.1f}%" if value >= 1 else f"{value:.2g}%"
+
+
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[object], most: int = 4) -> str:
+    shown = ", ".join(str(name) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
