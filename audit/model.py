@@ -59,6 +59,8 @@ class Source:
     mended: int = 0
     bad_values: dict[str, list[int]] = field(default_factory=dict)  # field -> [count, first position]
     paths: dict[str, str] = field(default_factory=dict)  # field -> where it was read from
+    unmatched_paths: list[str] = field(default_factory=list)  # the user's, with no value in its sample
+    other_formats: list[str] = field(default_factory=list)  # seen in its sample, but not read
     # Only a store keeps these, to know a file when it comes again.
     digest: str = ""
     size: int = 0

@@ -1,0 +1,69 @@
+"""Compression and Parquet: telling them by their first bytes, and proving that they are whole."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from audit.errors import AuditError
+
+PLAIN = "uncompressed"
+PARQUET = "parquet"
+ARCHIVE = "archive"
+_MAGIC = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # the skippable frame that parallel zstd writes first
+    b"PAR1": PARQUET,
+    b"PK\x03\x04": ARCHIVE,
+    b"BZh9": ARCHIVE,
+    b"\xfd7zXZ": ARCHIVE,
+}
+_CHUNK = 1 << 20
+
+
+def container_of(path: Path) -> str:
+    with path.open("rb", buffering=0) as file:
+        start = file.read(8)
+    return next((name for magic, name in _MAGIC.items() if start.startswith(magic)), PLAIN)
+
+
+@contextmanager
+def opened(name: str, path: Path, codec: str) -> Iterator[BinaryIO]:
+    """The file's bytes, decompressed."""
+    with path.open("rb") as file:
+        if codec == PLAIN:
+            yield file
+            return
+        import pyarrow as pa
+
+        try:
+            yield io.BufferedReader(pa.input_stream(file, compression=codec))
+        except OSError as error:
+            if error.errno:  # the system's error, such as a full disk, and not the decoder's
+                raise
+            raise damaged(name, codec) from None
+
+
+def verify(name: str, path: Path, container: str) -> None:
+    """DuckDB reads a cut zstd file, a wrong gzip checksum and a flipped Parquet byte in silence."""
+    if container != PARQUET:
+        with opened(name, path, container) as stream:
+            while stream.read(_CHUNK):
+                pass
+        return
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with path.open("rb") as file:
+            for _ in pq.ParquetFile(file, page_checksum_verification=True).iter_batches(8192, use_threads=False):
+                pass
+    except (OSError, pa.ArrowException):
+        raise damaged(name, container) from None
+
+
+def damaged(name: str, container: str) -> AuditError:
+    kind = "Parquet" if container == PARQUET else container
+    return AuditError(f"{name} is a cut or corrupt {kind} file; export or copy it again")

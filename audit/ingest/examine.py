@@ -1,0 +1,222 @@
+"""A first look at a file: how its rows are laid out, and a sample of them."""
+
+import codecs
+import io
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from audit.config import Reading
+from audit.errors import AuditError
+from audit.ingest import containers, tables
+from audit.ingest.containers import PARQUET, PLAIN
+from audit.ingest.files import InputFile, scratch_file
+from audit.ingest.formats import format_of, recognize, usual_names
+from audit.ingest.paths import segments, squashed
+from audit.ingest.salvage import BETWEEN_ROWS, as_line, sound_objects
+from audit.model import Row
+from audit.store.database import Database, QueryError, literal_path
+
+RECORD_LIMIT = 64 << 20
+LINES, ARRAY, CONCATENATED, CSV = "newline_delimited", "array", "unstructured", "csv"
+_HEAD = 1 << 20
+_PROBES = 12
+_SSE_DATA = re.compile(rb"^data: ?(\{|\[DONE\])", re.MULTILINE)
+_SSE_FRAMING = re.compile(rb"^(?:\xef\xbb\xbf)?(?:data: ?|(?:event|id|retry)?:[^\n]*)", re.MULTILINE)
+
+
+class NotALog(AuditError):
+    """Nothing in the file can be read as model calls."""
+
+    def __init__(self, message: str, *, harmless: bool = False) -> None:
+        super().__init__(message)
+        self.harmless = harmless  # no calls can be hiding in it
+
+
+@dataclass(frozen=True)
+class Examined:
+    file: InputFile
+    path: Path  # what DuckDB reads: the file, or a copy that it can parse
+    layout: str
+    rows: list[Row]
+    codec: str = PLAIN
+    unverified: str | None = None  # the container whose checksums have yet to be read through
+    columns: tuple[tuple[str, str], ...] = ()  # of CSV and Parquet: name and type
+    delimiter: str = ","
+    is_sse: bool = False
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        with containers.opened(self.file.name, self.path, self.codec) as stream:
+            yield stream
+
+    def copied_to(self, path: Path) -> "Examined":
+        return replace(self, path=path, codec=PLAIN, unverified=None)
+
+
+def too_large(name: str) -> AuditError:
+    return AuditError(f"{name} holds a record over {RECORD_LIMIT >> 20} MB, which is the limit; split or remove it")
+
+
+def examine(file: InputFile, reading: Reading, database: Database, sample_size: int) -> Examined:
+    container = containers.container_of(file.path)
+    if container == PARQUET:
+        return _parquet(file, database, sample_size)
+    if container == containers.ARCHIVE:
+        raise NotALog(f"{file.name} is a zip, xz or bzip2 archive or a workbook; unpack it, or save it as CSV")
+    examined = Examined(file, file.path, LINES, [], container, None if container == PLAIN else container)
+    return _text(examined, reading, database.resources.scratch, sample_size)
+
+
+def _parquet(file: InputFile, database: Database, sample_size: int) -> Examined:
+    path = literal_path(file.path, database.resources.scratch)
+    try:
+        columns = database.rows("ingest/parquet_columns", file=path)
+        rows = database.rows("ingest/parquet_sample", file=path, rows=sample_size)
+    except QueryError:
+        raise containers.damaged(file.name, PARQUET) from None
+    if not rows:
+        raise NotALog(f"{file.name} has no rows", harmless=True)
+    return Examined(
+        file,
+        file.path,
+        PARQUET,
+        [json.loads(row["document"]) for row in rows],
+        unverified=PARQUET,
+        columns=tuple((column["column_name"], column["column_type"]) for column in columns),
+    )
+
+
+def _text(examined: Examined, reading: Reading, scratch: Path, sample_size: int) -> Examined:
+    head, is_whole = _head(examined, _HEAD)
+    if is_whole:
+        examined = replace(examined, unverified=None)
+    if not (encoding := json.detect_encoding(head)).startswith("utf-8"):
+        with _transcribed(examined, encoding, copy := scratch_file(scratch)) as (text, written):
+            shutil.copyfileobj(text, written)
+        return _text(examined.copied_to(copy), reading, scratch, sample_size)
+    head = head.removeprefix(codecs.BOM_UTF8)
+    if is_whole and head.strip() in (b"", b"[]"):
+        raise NotALog(f"{examined.file.name} is empty", harmless=True)
+    if not head.startswith(b"{") and not examined.is_sse and _SSE_DATA.search(head):
+        return _text(_unframed(examined, scratch), reading, scratch, sample_size)
+    examined = _json(examined, head, is_whole, sample_size)
+    if examined.rows:
+        return _unwrapped(examined, scratch, sample_size)
+    if head.lstrip().startswith((b"{", b"[{")):
+        raise NotALog(f"{examined.file.name} begins like JSON, but no whole JSON object is in it")
+    return _csv(examined, head, reading, scratch, sample_size)
+
+
+def _head(examined: Examined, size: int) -> tuple[bytes, bool]:
+    with examined.opened() as stream:
+        head = stream.read(size)
+    return head, len(head) < size
+
+
+def _json(examined: Examined, head: bytes, is_whole: bool, sample_size: int) -> Examined:
+    lines = head.split(b"\n", sample_size)[:sample_size]
+    if _parsed(lines[:1]):
+        return replace(examined, rows=_parsed(lines) + ([] if is_whole else _probed(examined, sample_size)))
+    while True:
+        text = head.decode(errors="replace").removeprefix("\ufeff")
+        found = list(islice(sound_objects(text), sample_size))
+        if found or is_whole or not text.lstrip().startswith(("{", "[")):
+            break
+        if len(head) > RECORD_LIMIT:
+            raise too_large(examined.file.name)
+        head, is_whole = _head(examined, min(8 * len(head), RECORD_LIMIT + 1))
+    alone = sum("\n" not in text[start:end] and text[end : end + 1] in "\r\n" for start, end, _ in found)
+    if re.match(r"\s*\[\s*\{", text):
+        layout = ARRAY
+    else:
+        layout = LINES if 2 * alone >= len(found) or examined.is_sse else CONCATENATED
+    return replace(examined, layout=layout, rows=[row for _, _, row in found])
+
+
+def _parsed(lines: list[bytes]) -> list[Row]:
+    rows = []
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            rows.append(json.loads(line.decode(errors="replace")))
+    return [row for row in rows if isinstance(row, dict)]
+
+
+def _probed(examined: Examined, sample_size: int) -> list[Row]:
+    """Rows from further down, since a long log is often several files joined."""
+    if examined.codec != PLAIN:
+        return []
+    size = examined.path.stat().st_size
+    rows = []
+    with examined.opened() as stream:
+        for probe in range(1, min(_PROBES, sample_size // 4) + 1):
+            stream.seek(max(size * probe // _PROBES - (1 << 15), 0))
+            rows += _parsed(stream.read(1 << 15).split(b"\n")[1:][-4:])
+    return rows
+
+
+def _unframed(examined: Examined, scratch: Path) -> Examined:
+    """Server-sent events as one JSON value a line, with their line numbers kept."""
+    copy = scratch_file(scratch)
+    with examined.opened() as stream, copy.open("wb") as written:
+        while block := stream.read(_HEAD) + stream.readline():
+            events = _SSE_FRAMING.sub(b"", block)
+            written.write(re.sub(rb"(?m)^\[DONE\]", b'{"type":"done"}', events))
+    return replace(examined.copied_to(copy), is_sse=True)
+
+
+def _unwrapped(examined: Examined, scratch: Path, sample_size: int) -> Examined:
+    """An API's pages, such as ``{"data": [...]}``, as the rows inside them."""
+    first = examined.rows[0]
+    lists = [key for key, value in first.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    key = next((key for key in lists if key == "data" or recognize(first[key][:20])), None)
+    if key is None or format_of(first) or not all(key in row for row in examined.rows):
+        return examined
+    copy = scratch_file(scratch)
+    with examined.opened() as stream, copy.open("wb") as written:
+        text = stream.read().decode(errors="replace")
+        end = 0
+        for page in sound_objects(text):
+            written.write(unreadable_row(text[end : page.start]))
+            rows = page.row.get(key)
+            written.writelines(map(as_line, rows if isinstance(rows, list) else [page.row]))
+            end = page.end
+        written.write(unreadable_row(text[end:]))
+    rows = [row for row in first[key][:sample_size] if isinstance(row, dict)]
+    return replace(examined.copied_to(copy), layout=LINES, rows=rows)
+
+
+def unreadable_row(gap: str) -> bytes:
+    """A line that stands for the damage between two sound rows, if there is any."""
+    return b"!\n" if gap.strip(BETWEEN_ROWS) else b""
+
+
+def _csv(examined: Examined, head: bytes, reading: Reading, scratch: Path, sample_size: int) -> Examined:
+    own = [squashed(segments(field.path)[0]) for field in reading.fields.values()]
+    text = head[: 1 << 18].decode(errors="replace")
+    header = None if "\0" in text else tables.find_header(text, {*usual_names(), *own})
+    if header is None:
+        raise NotALog(f"{examined.file.name} is not JSON, CSV, Parquet or a captured stream")
+    with _transcribed(examined, "utf-8-sig", copy := scratch_file(scratch)) as (lines, written):
+        tables.copy_rows(lines, header, written)
+    with copy.open(encoding="utf-8") as copied:
+        rows = tables.first_rows(copied, header, sample_size)
+    if not rows:
+        raise NotALog(f"{examined.file.name} has no rows under its first line")
+    columns = tuple((name, "VARCHAR") for name in header.names)
+    return replace(examined.copied_to(copy), layout=CSV, rows=rows, columns=columns, delimiter=header.delimiter)
+
+
+@contextmanager
+def _transcribed(examined: Examined, encoding: str, copy: Path) -> Iterator[tuple[TextIO, TextIO]]:
+    try:
+        with examined.opened() as stream, copy.open("w", encoding="utf-8", newline="") as written:
+            yield io.TextIOWrapper(stream, encoding), written
+    except UnicodeError:
+        raise NotALog(f"{examined.file.name} is not UTF-8 or UTF-16 text; save it as UTF-8") from None

@@ -1,0 +1,94 @@
+"""The files that the arguments name."""
+
+import glob
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from audit.errors import AuditError
+
+STDIN = "-"
+_NEVER_LOGS = (".md", ".rst", ".html", ".toml", ".yaml", ".yml", ".py", ".sh", ".sql", ".png", ".duckdb", ".wal")
+_PAPERWORK = ("readme", "license", "licence", "notice", "changelog", "thumbs.db", "desktop.ini", "_success")
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str  # as the user would write it
+    path: Path
+    size: int
+    named: bool  # given by name, not found in a folder
+
+    @property
+    def is_paperwork(self) -> bool:
+        name = Path(self.name).name.lower()
+        return name.endswith(_NEVER_LOGS) or (name.startswith(_PAPERWORK) and ".json" not in name)
+
+
+def find_files(arguments: Sequence[str], scratch: Path) -> list[InputFile]:
+    """Each file once, in the order given, with folders walked in order of name."""
+    found: dict[object, InputFile] = {}
+    for argument in arguments:
+        if argument == STDIN:
+            if sys.stdin is None or sys.stdin.isatty():
+                raise AuditError("- means standard input, but nothing is piped in")
+            if STDIN not in found:
+                found[STDIN] = _spooled("(standard input)", sys.stdin.buffer, scratch)
+            continue
+        try:
+            for name, named in _names(argument):
+                status = Path(name).stat()
+                shown = os.fsencode(name).decode(errors="replace")
+                if stat.S_ISREG(status.st_mode):
+                    file = InputFile(shown, Path(name).absolute(), status.st_size, named)
+                    found.setdefault((status.st_dev, status.st_ino or name), file)
+                elif named:
+                    with Path(name).open("rb") as pipe:
+                        found[name] = _spooled(shown, pipe, scratch)
+        except OSError as error:
+            raise AuditError(f"cannot read {error.filename or argument}: {error.strerror}") from None
+    if not found:
+        raise AuditError(f"there are no files in {', '.join(arguments)}")
+    return list(found.values())
+
+
+def scratch_file(scratch: Path) -> Path:
+    handle, name = tempfile.mkstemp(dir=scratch)
+    os.close(handle)
+    return Path(name)
+
+
+def _names(argument: str) -> Iterator[tuple[str, bool]]:
+    # A quoted pattern, or any pattern on Windows, arrives unexpanded.
+    matches = [] if os.path.lexists(argument) else sorted(glob.glob(argument, recursive=True))  # noqa: PTH207
+    for match in matches or [argument]:
+        if match and Path(match).is_dir():
+            yield from ((name, False) for name in _walk(Path(match), set()))
+        else:
+            yield match or "''", True
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[str]:
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith((".", "__")):
+            continue
+        if entry.is_dir():
+            yield from _walk(Path(entry.path), seen)
+        else:
+            yield str(Path(entry.path))
+
+
+def _spooled(name: str, stream: BinaryIO, scratch: Path) -> InputFile:
+    path = scratch_file(scratch)
+    with path.open("wb") as copy:
+        shutil.copyfileobj(stream, copy, 1 << 20)
+    return InputFile(name, path, path.stat().st_size, named=True)

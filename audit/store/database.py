@@ -1,0 +1,179 @@
+"""One DuckDB connection, set up to stay offline and to leave nothing behind."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import duckdb
+
+from audit.errors import AuditError
+from audit.model import Row
+from audit.store.sql import identifier, sql
+
+if TYPE_CHECKING:
+    import polars as pl
+    from numpy.typing import NDArray
+
+_STORAGE_FORMAT = "v1.4.0"
+_DEFAULT_MEMORY_MB = 1300
+_MEMORY_MB_PER_THREAD = 200
+_BATCH_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Resources:
+    scratch: Path  # a private folder that the caller removes
+    threads: int | None = None
+    memory_limit: str | None = None
+
+
+class QueryError(AuditError):
+    """DuckDB refused a statement. Its own words may quote a log, so they are kept apart in ``detail``."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(f"the query engine failed ({detail.partition(':')[0]}); run `audit inspect` on the input")
+        self.detail = detail
+
+
+class Database:
+    def __init__(self, resources: Resources, path: str = ":memory:", *, read_only: bool = False) -> None:
+        self.resources = resources
+        threads = resources.threads or _usable_cores()
+        memory_mb = max(_DEFAULT_MEMORY_MB, _MEMORY_MB_PER_THREAD * threads)
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "storage_compatibility_version": _STORAGE_FORMAT,
+            "memory_limit": resources.memory_limit or f"{memory_mb}MB",
+            "temp_directory": str(resources.scratch / f"spill-{id(self)}"),
+            "threads": threads,
+        }
+        with _explained():
+            self._connection = duckdb.connect(path, read_only=read_only, config=settings)
+        self._defined: set[str] = set()
+        self.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+
+    def close(self) -> None:
+        with _explained():
+            self._connection.close()
+
+    def execute(self, statement: str, **values: object) -> duckdb.DuckDBPyConnection:
+        """Run SQL text, binding those of ``values`` that each of its statements names."""
+        with _explained():
+            for part in self._connection.extract_statements(statement):
+                named = {name: values[name] for name in part.named_parameters}
+                self._connection.execute(part, named or None)
+        return self._connection
+
+    def run(self, name: str, **values: object) -> None:
+        self.execute(sql(name), **values)
+
+    def define(self, name: str) -> None:
+        """Run a file of macros, once."""
+        if name not in self._defined:
+            self.run(name)
+            self._defined.add(name)
+
+    def keep(self, table: str, name: str, *, temporary: bool = True, **values: object) -> None:
+        """Save a named query's result as a table."""
+        kind = "temp table" if temporary else "table"
+        self.execute(f"create or replace {kind} {identifier(table)} as {sql(name)}", **values)
+
+    def set_variables(self, **values: object) -> None:
+        for name, value in values.items():
+            self.execute(f"set variable {identifier(name)} = $value", value=value)
+
+    def set_zone(self, zone: str) -> None:
+        self.execute("set TimeZone = $zone", zone=zone)
+
+    def fetch(self, statement: str, **values: object) -> list[Row]:
+        result = self.execute(statement, **values)
+        keys = [column[0] for column in result.description]
+        with _explained():
+            return [dict(zip(keys, row, strict=True)) for row in result.fetchall()]
+
+    def rows(self, name: str, **values: object) -> list[Row]:
+        return self.fetch(sql(name), **values)
+
+    def row(self, name: str, **values: object) -> Row:
+        return self.rows(name, **values)[0]
+
+    def arrays(self, name: str, **values: object) -> dict[str, NDArray[Any]]:
+        with _explained():
+            return cast("dict[str, NDArray[Any]]", self.execute(sql(name), **values).fetchnumpy())
+
+    def batches(self, statement: str, **values: object) -> Iterator[pl.DataFrame]:
+        """Stream a result. At least one frame comes, so that an empty result still has its columns."""
+        import polars as pl
+
+        with _explained():
+            reader = self.execute(statement, **values).to_arrow_reader(_BATCH_ROWS)
+            yield pl.DataFrame(reader.schema.empty_table())
+            for batch in reader:
+                yield pl.DataFrame(batch)
+
+    def statement_types(self, text: str) -> list[str]:
+        with _explained():
+            return [part.type.name for part in self._connection.extract_statements(text)]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.execute("begin")
+        try:
+            yield
+        except AuditError:
+            # A fatal error has already rolled back, and closed the database.
+            try:
+                self._connection.rollback()
+            except duckdb.Error:
+                self._defined.clear()
+            raise
+        self.execute("commit")
+
+    def track_progress(self) -> None:
+        self.execute("set enable_progress_bar = true; set enable_progress_bar_print = false; set progress_bar_time = 0")
+
+    def progress(self) -> float:
+        """The finished share of the running statement. Safe to call from another thread."""
+        return max(self._connection.query_progress(), 0) / 100
+
+
+def as_json(value: object) -> str:
+    """A table of values as one bound parameter, which is far quicker than binding a list of structs."""
+    return json.dumps(value, default=str)
+
+
+def literal_path(path: Path, scratch: Path) -> str:
+    """A name under which DuckDB, which takes every path for a pattern, reads just this file."""
+    text = str(path)
+    if os.name == "posix" and ("\\" in text or not text.isprintable()):
+        link = Path(tempfile.mkdtemp(dir=scratch)) / "link"
+        link.symlink_to(path)
+        text = str(link)
+    return glob.escape(text)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException:
+        raise AuditError("out of memory; raise --memory-limit or lower --threads") from None
+    except duckdb.Error as error:
+        if re.search("No space left|File too large|quota exceeded", str(error), re.IGNORECASE):
+            raise AuditError("the disk is full; free some space and run the same command again") from None
+        raise QueryError(str(error)) from None

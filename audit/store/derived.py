@@ -1,0 +1,30 @@
+"""What follows from the records alone, whatever the mapping: copies, kinds and tallies.
+
+A report on files works these out as it needs them. A store keeps them, so that its reports need not.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from audit.endings.vocabulary import COMMON, vocabularies
+from audit.model import Source
+from audit.store.database import Database
+
+TALLIES = ("tally_hours", "tally_lengths", "tally_actions")
+TRACED_FORMATS = frozenset({"langfuse", "otlp", "spans"})
+
+
+def mark_copies(database: Database, sources: Sequence[Source]) -> None:
+    heads = Counter(source.head for source in sources)
+    if any(count > 1 for count in heads.values()):
+        database.run("store/copies_by_content")
+    if database.row("store/repeated_ids")["Count"]:
+        reasons = vocabularies()[COMMON].reasons
+        database.run("store/copies_by_id", pending=[word for word in reasons if reasons[word] == "not_logged"])
+    if any(source.format in TRACED_FORMATS for source in sources):
+        database.run("store/copies_by_span")
+
+
+def list_kinds(database: Database, *, temporary: bool) -> None:
+    database.keep("kinds", "store/kinds", temporary=temporary)
+    database.run("store/logged_routes")

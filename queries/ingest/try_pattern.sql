@@ -1,0 +1,2 @@
+-- Fails if $pattern is no regular expression.
+select regexp_matches('', $pattern)

@@ -1,0 +1,9 @@
+-- Give each record of $source_ids its row's number. Loads keep file order, and a parallel scan cannot count.
+update records
+set position = numbered.position
+from (
+    select rowid as row_id, count(*) filter (where opens_row) over (partition by source_id order by rowid) as position
+    from records
+    where position is null and source_id in (select unnest($source_ids))
+) as numbered
+where records.rowid = numbered.row_id
