@@ -32,7 +32,7 @@ def burstiness(n: ArrayLike, k: ArrayLike) -> float:
     they add no uncertainty to the mean.
     """
     totals, events = np.asarray(n, dtype=np.float64), np.asarray(k, dtype=np.float64)
-    hours = np.flatnonzero(totals > 0)
+    hours = np.flatnonzero((totals > 0) & np.isfinite(totals) & np.isfinite(events))
     totals, events = totals[hours], events[hours]
     if len(hours) < _MIN_HOURS or not 0 < events.sum() < totals.sum():
         return 1.0

@@ -20,7 +20,7 @@ def clip_bursts(series: Series) -> Series:
     n, k = series.n, series.k
     if len(series) < 5:
         return series
-    spread = _local_dispersion(n, k)
+    spread = local_dispersion(n, k)
     around = n * _surrounding_rate(n, k)
     odd = np.flatnonzero((k > _limit(around, spread, _OUTLIER_SDS)) | (k < _floor(around, spread)))
     if not odd.size:
@@ -47,7 +47,7 @@ def _floor(mean: Floats, spread: float, sds: float = _OUTLIER_SDS) -> Floats:
     return mean - sds * np.sqrt(spread * mean)
 
 
-def _local_dispersion(n: Floats, k: Floats) -> float:
+def local_dispersion(n: Floats, k: Floats) -> float:
     """Trimmed mean of the chi-squares between adjacent buckets, which steps and bursts barely move."""
     events = k[1:] + k[:-1]
     squares = (k[1:] * n[:-1] - k[:-1] * n[1:]) ** 2 / (n[1:] * n[:-1] * (events + TINY))

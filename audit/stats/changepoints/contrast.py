@@ -20,13 +20,16 @@ def deviance(part: Floats, rest: Floats) -> Floats:
         mean = scale * expected + TINY
         shape = mean / np.maximum(spread - 1, 1e-6)
         total += events * np.log(np.maximum(events, TINY) / mean)
-        total -= (events + shape) * np.log1p((events - mean) / (mean + shape))
-    return np.maximum(2 * total, 0)
+        # With huge counts, rounding can bring the argument to -1.
+        total -= (events + shape) * np.log1p(np.maximum((events - mean) / (mean + shape), 1e-15 - 1))
+    return np.asarray(np.maximum(2 * total, 0))
 
 
 def poisson_deviance(events: Floats, expected: Floats, all_events: float, all_expected: float) -> Floats:
     """The same test without extra variance, for a part given with the totals that include it."""
-    mean = expected * (all_events / (all_expected + TINY))
+    # The sums are differences of running totals, which rounding can leave just below zero.
+    events = np.maximum(events, 0)
+    mean = np.maximum(expected * (all_events / (all_expected + TINY)), 0)
     other, other_mean = np.maximum(all_events - events, 0), np.maximum(all_events - mean, 0)
     inside = events * np.log((events + TINY) / (mean + TINY))
     return np.asarray(2 * (inside + other * np.log((other + TINY) / (other_mean + TINY))))

@@ -9,7 +9,7 @@ from .series import DAY_HOURS, TINY, WEEK_HOURS, Floats, Ints, Mask, Series, run
 
 _MIN_DAYS = 3
 _MIN_WEEKS_FOR_PROFILE = 8
-_WEEKLY_DEVIANCE = 7.0
+_WEEKLY_DEVIANCE = 8.0
 
 
 def daily(series: Series, mean: Floats, spread: Floats) -> tuple[Floats, float]:

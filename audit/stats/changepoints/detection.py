@@ -1,6 +1,6 @@
 """Find the changes in a series of counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -76,7 +76,7 @@ def _describe(model: Model) -> tuple[Change, ...]:
     def direction_at(i: int) -> int:
         return series.sign * (1 if level[edges[i]] > level[edges[i] - 1] else -1)
 
-    changes = []
+    changes: list[Change] = []
     for direction, group in groupby(range(1, len(edges) - 1), direction_at):
         run = list(group)
         if ramp := fit_ramp(model, edges[run[0] - 1], edges[run[-1] + 1]):
@@ -85,7 +85,12 @@ def _describe(model: Model) -> tuple[Change, ...]:
         for i in run:
             _, earliest, latest = locate(model, edges[i - 1], edges[i + 1])
             onset = Onset(edges[i], min(earliest, edges[i]), max(latest, edges[i]))
-            changes.append(_change(series, onset, direction, edges[i]))
+            change = _change(series, onset, direction, edges[i])
+            if direction < 0 and changes and changes[-1].direction > 0:
+                # An incident that runs into a gap is dated as ending when it was last seen.
+                last_seen = int(series.position[edges[i] - 1]) + 1
+                change = replace(change, index=last_seen, end=last_seen)
+            changes.append(change)
     return tuple(sorted(changes, key=lambda change: change.index))
 
 

@@ -13,9 +13,13 @@ from . import cycles
 from .series import TINY, Floats, Mask, Series
 
 _ROUNDS = 2
-_LAGS = 6
-# The textbook factor is 2. Fitted cuts and the lags left out both bias the sum downwards.
-_CORRELATION_FACTOR = 2.6
+_LAG_WEIGHTS = (1.0, 0.9, 0.8, 0.6, 0.5, 0.3)
+# In standard errors: what is taken off the autocorrelations as chance, and what each standard
+# error of excess variance puts back. These and the next two were set by simulation.
+_DOUBT = 0.4
+_SUPPORT = 0.4
+# The textbook factor is 2. Fitted cuts and the tapered lags both bias the sum downwards.
+_CORRELATION_FACTOR = 3.0
 # How many times fewer degrees of freedom a variance has when it is all fitted, not Poisson.
 _FITTED_NOISE_COST = 4.0
 
@@ -118,15 +122,18 @@ def _fit_noise(series: Series, mean: Floats, previous: Noise, used: float) -> No
     jitter = min(max(jitter, 0.0), max(we / wm, 0.0))
     clumping = max((we - jitter * wm) / w, 0.0)
     scores = residual / np.sqrt(mean * (1 + clumping + jitter * mean) + TINY)
-    return Noise(clumping, jitter, _persistence(scores, informative), freedom)
+    excess_score = we / math.sqrt(2 * float(weight @ weight))
+    return Noise(clumping, jitter, _persistence(scores, informative, excess_score), freedom)
 
 
-def _persistence(scores: Floats, informative: int) -> float:
-    """One plus twice the sum of the first autocorrelations, if they stand out from chance."""
-    energy = float(scores @ scores) + TINY
-    correlations = [float(scores[lag:] @ scores[:-lag]) / energy for lag in range(1, _LAGS + 1)]
-    # Real persistence fades with the lag, so early lags are the better evidence for it.
-    fading = [0.7**lag for lag in range(_LAGS)]
-    evidence = float(np.dot(correlations, fading)) * math.sqrt(informative) / math.hypot(*fading)
-    trust = min(max(evidence - 0.5, 0.0), 1.0)
-    return 1 + trust * _CORRELATION_FACTOR * max(sum(correlations), 0.0)
+def _persistence(scores: Floats, informative: int, excess_score: float) -> float:
+    """One plus a multiple of the first autocorrelations, as far as they stand out from chance.
+
+    A wandering rate also adds variance to single buckets, so `excess_score` counts as evidence too.
+    """
+    padded = np.concatenate([scores, np.zeros(len(_LAG_WEIGHTS))])
+    products = np.correlate(padded, scores)
+    correlation = float(products[1:] @ _LAG_WEIGHTS / (products[0] + TINY))
+    error = math.hypot(*_LAG_WEIGHTS) / math.sqrt(informative)
+    support = min(max(excess_score, -2.0), 2.0)
+    return 1 + _CORRELATION_FACTOR * max(correlation + error * (_SUPPORT * support - _DOUBT), 0.0)

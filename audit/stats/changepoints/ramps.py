@@ -12,7 +12,7 @@ _MIN_BUCKETS = 48
 _BLOCKS = 48
 _MIN_RAMP_BLOCKS = 4
 # Deviance that a ramp must gain over one step, and that each further step costs.
-_RAMP_PRICE = 4.0
+_RAMP_PRICE = 5.0
 _STEP_PRICE = 6.0
 _RANGE_DEVIANCE = 7.0
 _BEGUN = 0.75
@@ -49,7 +49,7 @@ def fit_ramp(model: Model, start: int, stop: int) -> Ramp | None:
     earliest = max(int(first[max(plausible.min() - 1, 0)]), 1)
     latest = int(first[plausible.max() + 1])
     # The foot of a ramp is faint, so give the block by which it has probably begun.
-    begin = quantile(np.bincount(begins, np.exp((gain - gain[best]) / 2)), _BEGUN)
+    begin = quantile(np.bincount(begins, np.exp((gain - gain[best]) / 2)).astype(np.float64), _BEGUN)
     end = int(first[ends[np.where(begins == begin, gain, -np.inf).argmax()]])
     onset = min(max(int(first[begin]), earliest), latest)
     return Ramp(Onset(start + onset, start + earliest, start + latest), start + end)

@@ -47,17 +47,12 @@ def confirm(model: Model, start: int, stop: int, *, window: bool) -> float:
     first, last = _ranges(stop - start, window)
     if not first.size:
         return 0.0
-    best = float(range_deviances(model, start, stop, first, last).max())
+    best = float(deviance(*sides(model, start, stop, first, last)).max())
     return _log_p(soften(best, model.sum_freedom), stop - start, window)
 
 
-def range_deviances(model: Model, start: int, stop: int, first: Ints, last: Ints) -> Floats:
-    """Test each range `first:last`, counted from `start`, against the rest of `start:stop`."""
-    return deviance(*sides(model, start, stop, first, last))
-
-
 def sides(model: Model, start: int, stop: int, first: Ints, last: Ints) -> tuple[Floats, Floats]:
-    """Sum the buckets inside and outside each range, trusting the noisier buckets less."""
+    """Sum inside and outside each range `first:last` (counted from `start`); noisier buckets weigh less."""
     mean = model.flat(start, stop)
     weight = 1 / model.noise.spread(mean)
     total = running_total(np.stack([model.series.k[start:stop], mean, mean * weight]) * weight)

@@ -3,17 +3,19 @@
 import math
 from itertools import pairwise
 
+from .bursts import local_dispersion
 from .model import Model, fit
 from .onset import locate
 from .scan import confirm, propose
 from .series import Mask, Series
 
 ALPHA = 0.01
-_MAX_CUTS = 16
+_MAX_CUTS = 32
 # A candidate this weak under Poisson noise is no better under the fitted noise.
 _WORTH_FITTING = 0.1
 _NOISE_FALL = 0.9
-_KEEP = 0.01
+# Fitted noise this many times that between adjacent buckets is made of changes not yet found.
+_NOISE_EXCESS = 5.0
 
 
 def search(series: Series, weekend: Mask | None = None) -> tuple[Model, float]:
@@ -25,11 +27,20 @@ def search(series: Series, weekend: Mask | None = None) -> tuple[Model, float]:
         smallest = min(smallest, log_p)
         if log_p < math.log(ALPHA):
             accepted = larger
-        # Several incidents hide each other by inflating the noise, so go on while it falls.
-        elif larger.dispersion > _NOISE_FALL * model.dispersion:
+        elif not _may_hide_changes(model, larger):
             break
         model = larger
     return _prune(accepted, weekend), math.exp(smallest)
+
+
+def _may_hide_changes(model: Model, larger: Model) -> bool:
+    """Incidents hide each other by inflating the noise, so go on while it falls or is far too high."""
+    if larger.dispersion < _NOISE_FALL * model.dispersion:
+        return True
+    if larger.cuts == model.cuts:
+        return False
+    per_bucket = larger.dispersion / larger.noise.persistence
+    return per_bucket > _NOISE_EXCESS * local_dispersion(model.series.n, model.series.k)
 
 
 def _split(model: Model, weekend: Mask | None) -> tuple[float, Model]:
@@ -58,7 +69,7 @@ def _prune(model: Model, weekend: Mask | None) -> Model:
         if len(cuts) == 1:
             break
         log_ps = [confirm(model, edges[i], edges[i + 2], window=False) for i in range(len(cuts))]
-        if max(log_ps) < math.log(_KEEP):
+        if max(log_ps) < math.log(ALPHA):
             break
         del cuts[log_ps.index(max(log_ps))]
         model = fit(model.series, cuts, weekend)

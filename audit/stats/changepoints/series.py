@@ -18,7 +18,7 @@ TINY = 1e-9
 
 @dataclass(frozen=True)
 class Series:
-    """The buckets that hold traffic. Gaps are dropped, and `position` keeps the clock."""
+    """The buckets that hold traffic. Gaps and unknown counts are dropped, and `position` keeps the clock."""
 
     n: Floats
     k: Floats
@@ -34,7 +34,7 @@ class Series:
             raise ValueError("n and k must be flat sequences of the same length")
         if not bucket_hours > 0:
             raise ValueError("bucket_hours must be positive")
-        position = np.flatnonzero(totals > 0)
+        position = np.flatnonzero((totals > 0) & np.isfinite(totals) & np.isfinite(events))
         totals = totals[position]
         events = np.clip(events[position], 0, totals)
         if 2 * events.sum() > totals.sum():
@@ -51,7 +51,7 @@ class Series:
     def slots(self, slot_hours: float) -> Ints:
         """Each bucket's time since the first, in whole slots of the given length."""
         elapsed = self.position - self.position[0]
-        return (elapsed * (self.bucket_hours / slot_hours) + 1e-6).astype(np.int64)
+        return np.asarray(elapsed * (self.bucket_hours / slot_hours) + 1e-6, dtype=np.int64)
 
 
 def running_total(values: Floats) -> Floats:

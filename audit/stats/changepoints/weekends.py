@@ -76,7 +76,7 @@ def _likeliest_weekend(model: Model, dispersion: float) -> Mask | None:
     for start in np.argsort(-scores, kind="stable"):
         if scores[start] < max(scores.max() - 12, 4):
             break
-        inside = (slot - start) % per_week < length
+        inside: Mask = (slot - start) % per_week < length
         other, other_expected = max(total - events[start], 0), max(total - expected[start], 0)
         if inside.all() or not _is_modest(events[start], expected[start], other, other_expected, dispersion):
             continue
