@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from os import PathLike
+from os import PathLike, fspath
 
 from audit.config import Config, load_config
 from audit.endings.classify import is_allowed
@@ -54,4 +54,4 @@ _load_once = lru_cache(maxsize=16)(load_config)
 def _loaded(config: ConfigSource) -> Config:
     if config is None:
         return Config()
-    return config if isinstance(config, Config) else _load_once(config)
+    return config if isinstance(config, Config) else _load_once(fspath(config))

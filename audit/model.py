@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     import polars as pl
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # in a report, a key that starts with _ is shown to people and kept from programs
 Severity = Literal["alert", "warning", "note"]
 
 FIELDS = (
@@ -41,6 +41,14 @@ FIELDS = (
     "choice",
     "custom_id",
 )
+SHORT_NAMES = {
+    "route": "route_id",
+    "model": "model_alias",
+    "provider": "provider_family",
+    "reason": "native_reason",
+    "cap": "max_output_units",
+    "action": "selected_action",
+}
 
 
 @dataclass
@@ -65,6 +73,16 @@ class Source:
     digest: str = ""
     size: int = 0
     reading: str = ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a file's first rows suggest. It holds paths, never values."""
+
+    name: str
+    sensitive_paths: list[str]
+    proposed_fields: dict[str, str]
+    refusal: str | None  # why the file was not loaded
 
 
 @dataclass(frozen=True)
@@ -106,17 +124,30 @@ class Section:
     """Rows that answer one question.
 
     ``key`` is its JSON key; a section without one only shows rows to people. One without ``columns``
-    is only for programs. ``batches`` streams all the rows where ``rows`` holds just the first few.
+    is only for programs. One with too many rows to hold has ``total``, ``first`` and ``batches`` instead.
     """
 
     key: str | None
     title: str
     rows: Sequence[Row]
     columns: Sequence[Column] = ()
-    layout: Literal["table", "cards"] = "table"
+    layout: Literal["table", "cards", "code"] = "table"  # code shows one row's "text"
     total: int | None = None
+    first: Callable[[int], list[Row]] | None = None
     batches: Callable[[], Iterator[pl.DataFrame]] | None = None
     header: Sequence[str] = ()  # the keys of a row, for CSV when there is none
+    show_all: bool = False  # whatever the limit
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) if self.total is None else self.total
+
+    def head(self, limit: int | None) -> Sequence[Row]:
+        count = self.size if limit is None or self.show_all else min(limit, self.size)
+        return self.first(count) if self.first else self.rows[:count]
+
+    def as_cards(self) -> Section:
+        return replace(self, layout="cards", show_all=True)
 
 
 @dataclass(frozen=True)
@@ -141,7 +172,6 @@ class RouteChart:
     """What a page draws for one route."""
 
     route_id: str
-    summary: str
     series: dict[str, list[RatePoint]]  # by metric
     onsets: dict[str, list[Onset]]
     states: dict[str, int]
@@ -160,6 +190,7 @@ class Report:
     next_command: str | None = None
     judged: bool = True  # false if --check had nothing to judge
     details: Row = field(default_factory=dict)  # further JSON keys
+    is_digest: bool = False  # it opens with its findings, warnings included
     charts: list[RouteChart] = field(default_factory=list)
 
     def rows(self, key: str) -> Sequence[Row]:

@@ -104,9 +104,7 @@ def measure_nulls(scenarios: ModuleType, seeds: range) -> list[Target]:
         recent = percent(d.recent_p_value < RECENT_ALPHA for d in result.detections)
         spikes = percent(bool(d.spikes) for d in result.detections)
         named = percent(step_at(r.n, r.k, len(r.n) // 2).p_value < 0.05 for r in result.routes)
-        print(
-            f"{name:24}{alarms[-1]:8.1f}{recent:8.1f}{spikes:8.1f}{named:9.1f}{coverages[-1]:10.1f}{times[-1]:6.1f}"
-        )
+        print(f"{name:24}{alarms[-1]:8.1f}{recent:8.1f}{spikes:8.1f}{named:9.1f}{coverages[-1]:10.1f}{times[-1]:6.1f}")
     return [
         Target("false alarms, mean", mean(alarms), high=1.5),
         Target("false alarms, worst", max(alarms), high=3.5),
@@ -158,9 +156,7 @@ def measure_helpers(seeds: range) -> None:
     for seed in seeds:
         rng = np.random.default_rng(seed)
         onset = int(rng.integers(200, 800))
-        best, earliest, latest = refine_onset(
-            rng.random(1000) < np.where(np.arange(1000) < onset, 0.001, 0.14)
-        )
+        best, earliest, latest = refine_onset(rng.random(1000) < np.where(np.arange(1000) < onset, 0.001, 0.14))
         close.append(abs(best - onset) <= 40)
         covered.append(earliest <= onset <= latest)
     print(f"0.1% to 14%: within 40 records {percent(close):.1f}%, in the range {percent(covered):.1f}%")

@@ -20,9 +20,7 @@ def route(kind, seed):
     multipliers = {
         "clean": 1,
         "bursty": rng.gamma(1.5, 1 / 1.5, HOURS),
-        "wandering": np.exp(
-            np.convolve(rng.normal(0, 0.2, HOURS + 19), 0.7 ** np.arange(20), "valid") - 0.04
-        ),
+        "wandering": np.exp(np.convolve(rng.normal(0, 0.2, HOURS + 19), 0.7 ** np.arange(20), "valid") - 0.04),
         "nightly job": np.where(np.arange(HOURS) % 24 < 4, 3.5, 0.5),
     }
     return n, rng.binomial(n, RATE * multipliers[kind])

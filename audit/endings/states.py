@@ -19,17 +19,7 @@ GENERATED = tuple(cause for cause in CAUSES if cause not in ("rejected", "unavai
 INTERRUPTED = ("aborted", "stream_dropped")
 FINISHED = ("natural", "stop_sequence", "tool_call")
 
-ACTIONS = (
-    "accept",
-    "continue",
-    "repair",
-    "retry",
-    "fallback",
-    "restrict",
-    "change_request",
-    "degrade",
-    "fail_closed",
-)
+ACTIONS = ("accept", "continue", "repair", "retry", "fallback", "restrict", "change_request", "degrade", "fail_closed")
 
 
 @dataclass(frozen=True)

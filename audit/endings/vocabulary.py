@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 
 from audit.endings.spelling import folded
 
@@ -15,6 +16,7 @@ class Vocabulary:
     name: str
     source: str
     aliases: tuple[str, ...]
+    words: tuple[str, ...]  # the reasons that this provider sends, as it spells them
     reasons: dict[str, str]  # word -> cause
     numbers: dict[str, str]  # enum number -> word
     errors: dict[str, str]  # error code -> cause
@@ -31,6 +33,7 @@ def vocabularies() -> dict[str, Vocabulary]:
             name=name,
             source=table["source"],
             aliases=tuple(table.get("aliases", ())),
+            words=(*table.get("shares", ()), *chain(*table.get("reasons", {}).values())),
             reasons=_by_word(table.get("reasons", {})),
             numbers=table.get("numbers", {}),
             errors=_by_word(table.get("errors", {})),
@@ -47,11 +50,7 @@ def vocabularies() -> dict[str, Vocabulary]:
 @cache
 def vocabulary_names() -> dict[str, str]:
     """The vocabulary that each usual name of a provider selects."""
-    return {
-        folded(alias): name
-        for name, vocabulary in vocabularies().items()
-        for alias in (name, *vocabulary.aliases)
-    }
+    return {folded(alias): name for name, vocabulary in vocabularies().items() for alias in (name, *vocabulary.aliases)}
 
 
 def _by_word(words_by_cause: dict[str, list[str]]) -> dict[str, str]:

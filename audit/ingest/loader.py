@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -16,13 +16,15 @@ from audit.ingest.formats import FORMATS
 from audit.ingest.paths import FILE_NAME, find
 from audit.ingest.plan import Plan, body_shape, formats_in, paths_found, plan_for
 from audit.ingest.statement import Statement
-from audit.model import Source
+from audit.model import Finding, Row, Source
 from audit.progress import Progress
 from audit.store.database import Database, QueryError, as_json, literal_path
 
 _LINES_NAMED = 20
 _USUAL_OBJECT_SIZE = 16 << 20  # a larger buffer slows every file down
 _SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
+
+OnSample = Callable[[str, list[Row]], None]
 
 
 @dataclass
@@ -32,9 +34,21 @@ class Loaded:
 
     def require_logs(self) -> None:
         """A stray file in a folder is passed over. One that was named, or the only one, is an error."""
-        for file, why in sorted(self.passed_over, key=lambda item: item[1].harmless):
-            if not self.sources or (file.named and not why.harmless):
+        self.require_named_logs()
+        if not self.sources:
+            raise min((why for _, why in self.passed_over), key=lambda why: why.harmless)
+
+    def require_named_logs(self) -> None:
+        for file, why in self.passed_over:
+            if file.named and not why.harmless:
                 raise why
+
+    def findings(self) -> list[Finding]:
+        return [
+            Finding("file_passed_over", "note" if why.harmless else "warning", f"not read: {why}")
+            for file, why in self.passed_over
+            if not file.is_paperwork or file.named
+        ]
 
 
 @dataclass(frozen=True)
@@ -53,8 +67,10 @@ class Loader:
         progress: Progress | None = None,
         *,
         only: Sequence[str] | None = None,
+        positions: bool = True,
     ) -> None:
-        """With ``only``, a load keeps just those columns and no positions; it still checks every value."""
+        """With ``only``, a load keeps just those fields; it still checks every value."""
+        self.positions = positions
         self.database = database
         self.reading = reading
         self.progress = progress or Progress()
@@ -70,15 +86,17 @@ class Loader:
         )
         database.define("store/casts")
 
-    def load(self, files: Sequence[InputFile], *, describe: bool = False) -> Loaded:
-        """``describe`` also notes the path behind each field."""
+    def load(self, files: Sequence[InputFile], *, describe: bool = False, on_sample: OnSample | None = None) -> Loaded:
+        """``describe`` also notes the path behind each field. ``on_sample`` is shown each file's first rows."""
         loaded = Loaded()
         groups: dict[Plan, list[_Job]] = {}
         least, in_all, most = _SAMPLED_ROWS
         self.progress.begin("Opening", len(files))
         for file in files:
             try:
-                job = self._job(file, len(loaded.sources), min(max(least, in_all // len(files)), most), describe)
+                job = self._job(
+                    file, len(loaded.sources), min(max(least, in_all // len(files)), most), describe, on_sample
+                )
             except NotALog as why:
                 loaded.passed_over.append((file, why))
             except OSError as error:
@@ -98,10 +116,14 @@ class Loader:
         self.database.run("store/add_sources", sources=as_json([vars(source) for source in loaded.sources]))
         return loaded
 
-    def _job(self, file: InputFile, source_id: int, sample_size: int, describe: bool) -> _Job:
+    def _job(
+        self, file: InputFile, source_id: int, sample_size: int, describe: bool, on_sample: OnSample | None
+    ) -> _Job:
         if file.is_paperwork:
             raise NotALog(f"{file.name} is not a log", harmless=True)
         examined = examine(file, self.reading, self.database, sample_size)
+        if on_sample:
+            on_sample(file.name, examined.rows)
         try:
             name, *others = formats_in(examined, self.reading)
         except NotALog:
@@ -113,7 +135,9 @@ class Loader:
         mapped = {**self.reading.fields, **self.reading.labels}.values()
         source = Source(source_id, file.name, name, head, other_formats=others)
         source.unmatched_paths = [
-            field.path for field in mapped if name != "otlp" and field.path != FILE_NAME and not find(field.path, examined.rows)
+            field.path
+            for field in mapped
+            if name != "otlp" and field.path != FILE_NAME and not find(field.path, examined.rows)
         ]
         source.paths = paths_found(plan, examined.rows) if describe else {}
         return _Job(source, replace(examined, rows=examined.rows[:8]), plan)
@@ -166,7 +190,7 @@ class Loader:
             database.define("formats/_bodies")
             database.define("formats/_attributes")
         statement = Statement(plan)
-        inputs = {
+        inputs: dict[str, Sequence[object]] = {
             "files": [literal_path(job.examined.path, database.resources.scratch) for job in jobs],
             "names": [job.source.name for job in jobs],
             "source_ids": [job.source.source_id for job in jobs],
@@ -191,7 +215,7 @@ class Loader:
             source.calls, source.without_id = row["calls"], row["without_id"]
             source.skipped = row["skipped"] + row["empty"]
         flawed = [row["source_id"] for row in counts if row["empty"] or row["misread"]]
-        if numbered := flawed if self.only else list(by_id):
+        if numbered := list(by_id) if self.positions else flawed:
             database.run("store/number_rows", source_ids=numbered)
         if jobs[0].plan.layout == CSV:
             _note(jobs[0].source, repair.Diagnosis(database.row("store/csv_rejects")["lines"]))

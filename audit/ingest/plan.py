@@ -119,7 +119,10 @@ def paths_found(plan: Plan, rows: Sequence[Row]) -> dict[str, str]:
 def _paths_by_field(plan: Plan) -> dict[str, list[str]]:
     own = [declared_paths(name, "reads") for name in (plan.format.builds_on, plan.format.name) if name]
     in_bodies = [
-        {field: [".".join((*place, path)) for path in paths] for field, paths in declared_paths("_bodies", "reads").items()}
+        {
+            field: [".".join((*place, path)) for path in paths]
+            for field, paths in declared_paths("_bodies", "reads").items()
+        }
         for place in plan.bodies
     ]
     merged: dict[str, list[str]] = {}

@@ -40,14 +40,16 @@ def find_header(text: str, known_names: Collection[str]) -> Header | None:
         return None
     # A blank or repeated name gets its place for a name, so that every column has its own.
     folded = [name.lower() for name in best.names]
-    names = [name if name and folded.index(name.lower()) == i else f"column {i + 1}" for i, name in enumerate(best.names)]
+    names = [
+        name if name and folded.index(name.lower()) == i else f"column {i + 1}" for i, name in enumerate(best.names)
+    ]
     return Header(best.line, best.delimiter, tuple(names))
 
 
 def copy_rows(lines: Iterable[str], header: Header, copy: TextIO) -> None:
     """Copy the data rows. Every other line is left blank, so that line numbers still hold."""
     heading = None
-    nothing = f'{header.delimiter} \n'
+    nothing = f"{header.delimiter} \n"
     for number, line in enumerate(lines):
         if number == header.line:
             heading = line.strip()

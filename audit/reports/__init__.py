@@ -1,0 +1,1 @@
+"""One module per question. Each takes loaded logs and returns a Report."""

@@ -102,6 +102,9 @@ class Database:
         with _explained():
             return [dict(zip(keys, row, strict=True)) for row in result.fetchall()]
 
+    def first_rows(self, statement: str, count: int, **values: object) -> list[Row]:
+        return self.fetch(f"from ({statement}\n) limit $row_limit", row_limit=count, **values)
+
     def rows(self, name: str, **values: object) -> list[Row]:
         return self.fetch(sql(name), **values)
 
@@ -117,7 +120,7 @@ class Database:
         import polars as pl
 
         with _explained():
-            reader = self.execute(statement, **values).to_arrow_reader(_BATCH_ROWS)
+            reader: Any = self.execute(statement, **values).to_arrow_reader(_BATCH_ROWS)
             yield pl.DataFrame(reader.schema.empty_table())
             for batch in reader:
                 yield pl.DataFrame(batch)

@@ -1,7 +1,7 @@
 """Loaded logs, classified under one configuration and narrowed by one set of filters."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -68,6 +68,7 @@ class Logs:
         self.config = context.config
         self.load_findings = findings
         self.ceilings: list[Row] | None = None
+        self._results: dict[tuple[str, Scope], list[Row]] = {}
         self._tallies = set(TALLIES) if settled else set()
         if settled:
             database.run("store/logged_routes")
@@ -92,7 +93,6 @@ class Logs:
 
     def narrow(self, scope: Scope) -> None:
         self.scope = scope
-        self.__dict__.pop("scope_counts", None)
         self.database.run(
             "store/set_scope",
             since=scope.since,
@@ -126,11 +126,17 @@ class Logs:
         newest: datetime | None = self.database.row("store/newest")["newest"]
         return newest
 
-    @cached_property
+    def once_per_scope(self, name: str, query: Callable[[], list[Row]]) -> list[Row]:
+        """A result that several parts of a report need."""
+        if (name, self.scope) not in self._results:
+            self._results[name, self.scope] = query()
+        return self._results[name, self.scope]
+
+    @property
     def scope_counts(self) -> Row:
         if self.scope.by_name_only:
             return {"records": sum(kind.records for kind in self.selected_kinds), "untimed": 0}
-        return self.database.row("store/scope_counts")
+        return self.once_per_scope("counts", lambda: self.database.rows("store/scope_counts"))[0]
 
     def coverage(self, records: int | None = None) -> Coverage:
         """The account of every row read. A report with filters of its own passes what they kept."""

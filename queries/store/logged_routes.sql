@@ -21,5 +21,6 @@ select
     route is null and model is not null as route_is_model,
     model as model_alias,
     provider_family,
+    dense_rank() over (order by coalesce(route, model, '(no route)'))::integer - 1 as route_index,
     dense_rank() over (order by coalesce(route, model, '(no route)'), model)::integer as route_model
 from tidied

@@ -40,7 +40,7 @@ select
     ceilings.cap as inferred_cap,
     case
         when output_units is null then null
-        when not is_finished then false
+        when not is_finished or max_output_units = 1 then false
         else ceilings.cap is not null
             or coalesce(used_whole_cap(output_units, max_output_units, exact_caps.route_model is not null), false)
     end as suspected

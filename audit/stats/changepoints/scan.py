@@ -34,9 +34,7 @@ def propose(model: Model, start: int, stop: int, *, window: bool) -> Candidate:
     if not first.size:
         return NOTHING
     events, expected = running_total(model.series.k[start:stop]), running_total(model.exposure[start:stop])
-    scores = poisson_deviance(
-        events[last] - events[first], expected[last] - expected[first], events[-1], expected[-1]
-    )
+    scores = poisson_deviance(events[last] - events[first], expected[last] - expected[first], events[-1], expected[-1])
     best = int(scores.argmax())
     cuts = (start + int(first[best]), start + int(last[best]))
     return Candidate(_log_p(float(scores[best]), stop - start, window), cuts if window else cuts[:1])

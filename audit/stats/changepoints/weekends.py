@@ -67,9 +67,7 @@ def _likeliest_weekend(model: Model, dispersion: float) -> Mask | None:
     series = model.series
     slot, per_week = cycles.week_slots(series)
     length = max(2 * per_week // 7, 1)
-    events, expected = (
-        cycles.weekly_window_sums(slot, per_week, v, (length,)) for v in (series.k, model.mean)
-    )
+    events, expected = (cycles.weekly_window_sums(slot, per_week, v, (length,)) for v in (series.k, model.mean))
     total = float(series.k.sum())
     scores = poisson_deviance(events, expected, total, total) / dispersion
     usual = _usual_traffic(series)

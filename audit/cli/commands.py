@@ -1,0 +1,194 @@
+"""The commands. Each imports its report when it runs."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from audit.cli.mapping_commands import mapping
+from audit.cli.options import Filters, Inputs, ReportOptions, Settings, with_shared_options
+from audit.errors import AuditError
+
+app = Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"audit {version('truncation-audit')}")
+        raise Exit
+
+
+@app.callback()
+def _audit(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find cut-off LLM answers in exported logs, offline. Start with: audit baseline LOGS"""
+
+
+@app.command()
+@with_shared_options
+def baseline(
+    options: ReportOptions,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD", help="Group by model, provider, cause, source, day, a label or any field."),
+    ] = None,
+) -> int:
+    """How often is each route cut?"""
+    from audit.cli.reporting import answer
+    from audit.reports.baseline import FIELDS_NEEDED, baseline
+
+    return answer(options, lambda logs: baseline(logs, by or ()), only=None if by else FIELDS_NEEDED, positions=False)
+
+
+@app.command()
+@with_shared_options
+def unmapped(options: ReportOptions) -> int:
+    """Which stop reasons does no table know?"""
+    from audit.cli.reporting import answer
+    from audit.reports.unmapped import unmapped
+
+    return answer(options, unmapped, positions=False)
+
+
+@app.command()
+@with_shared_options
+def changes(
+    options: ReportOptions,
+    metric: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A count, state or cause. Default: truncated and interrupted.")
+    ] = None,
+    at: Annotated[str | None, Option(metavar="TIME", help='Test one moment: "2026-09-22 14:00", or tuesday.')] = None,
+) -> int:
+    """Did it start on Tuesday, and what changed with it?"""
+    from audit.cli.reporting import answer, typed_time
+    from audit.reports.changes import changes
+    from audit.reports.moment import changes_at
+    from audit.reports.series import metrics_named
+
+    metrics = metrics_named(metric or ())
+    if at is None:
+        return answer(options, lambda logs: changes(logs, metrics), positions=False)
+    return answer(options, lambda logs: changes_at(logs, typed_time(logs, "--at", at), metrics), positions=False)
+
+
+@app.command()
+@with_shared_options
+def records(
+    options: ReportOptions,
+    state: Annotated[list[str] | None, Option(metavar="NAME", help="Only this state. Repeatable.")] = None,
+    cause: Annotated[list[str] | None, Option(metavar="NAME", help="Only this cause. Repeatable.")] = None,
+    suspected: Annotated[bool, Option("--suspected", help="Only hidden cuts.")] = False,
+    action: Annotated[str | None, Option(metavar="ID", help="Every attempt of this action, in order.")] = None,
+    request: Annotated[
+        str | None, Option(metavar="ID", help="The same, for the action that holds this request.")
+    ] = None,
+    unrecovered: Annotated[bool, Option("--unrecovered", help="The re-run list: one row per action.")] = False,
+) -> int:
+    """Which rows? What do I re-run? Also writes jsonl and parquet."""
+    from audit.cli.output import EXPORT_FORMATS
+    from audit.cli.reporting import answer
+    from audit.reports.records import Selection, records
+
+    selection = Selection(state or (), cause or (), suspected, action, request, unrecovered)
+    return answer(options, lambda logs: records(logs, selection), formats=EXPORT_FORMATS)
+
+
+@app.command()
+@with_shared_options
+def caps(
+    options: ReportOptions,
+    target: Annotated[str, Option(metavar="RATE", help="The cut rate to stay under: 0.1% or 0.001.")] = "0.1%",
+) -> int:
+    """What cap do I need?"""
+    from audit.cli.reporting import answer
+    from audit.reports.caps import caps
+
+    rate = _rate(target)
+    return answer(options, lambda logs: caps(logs, rate), positions=False)
+
+
+@app.command()
+@with_shared_options
+def violations(options: ReportOptions) -> int:
+    """Did the gateway act safely?"""
+    from audit.cli.reporting import answer
+    from audit.reports.violations import violations
+
+    return answer(options, violations)
+
+
+@app.command()
+@with_shared_options
+def review(options: ReportOptions) -> int:
+    """What needs attention this week?"""
+    from audit.cli.reporting import answer
+    from audit.reports.review import review
+
+    return answer(options, review)
+
+
+@app.command()
+@with_shared_options
+def inspect(inputs: Inputs, settings: Settings) -> int:
+    """What did you read, and what is missing?"""
+    from audit.cli.inspecting import inspect_inputs
+
+    return inspect_inputs(ReportOptions(inputs, Filters(), settings))
+
+
+@app.command()
+@with_shared_options
+def ingest(
+    inputs: Inputs,
+    settings: Settings,
+    replace: Annotated[
+        bool, Option("--replace", help="Read the files again, in place of sources of the same name.")
+    ] = False,
+    remove: Annotated[list[str] | None, Option(metavar="SOURCE", help="Drop a source, by name or number.")] = None,
+    prune_before: Annotated[str | None, Option(metavar="TIME", help="Drop older records: a date, or 90d.")] = None,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Parse on this Dask scheduler's workers.")] = None,
+    staging: Annotated[
+        str | None, Option(metavar="FOLDER", help="A folder that all workers see. Default: beside the store.")
+    ] = None,
+) -> int:
+    """Keep sanitized records in a store, for --db."""
+    from audit.cli.ingesting import Ingest
+
+    return Ingest(inputs, settings, replace, remove or (), prune_before, cluster, staging).run()
+
+
+@app.command()
+@with_shared_options
+def sql(
+    query: Annotated[str, Argument(metavar="QUERY", help="One SELECT on the decisions view.")], options: ReportOptions
+) -> int:
+    """Ask anything of the decisions view. Also writes jsonl and parquet."""
+    from audit.cli.output import EXPORT_FORMATS
+    from audit.cli.reporting import answer
+    from audit.reports.own_query import own_query
+
+    return answer(options, lambda logs: own_query(logs, query), formats=EXPORT_FORMATS)
+
+
+app.add_typer(mapping, name="mapping")
+
+
+def _rate(text: str) -> float:
+    try:
+        rate = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        rate = 0
+    if not 1e-9 <= rate < 1:
+        raise AuditError(
+            f"--target {text!r} is not a rate; write a percentage such as 0.1%, or a fraction such as 0.001"
+        )
+    return rate

@@ -1,0 +1,97 @@
+"""Long work on a thread of its own, so that the main one can draw progress and answer Ctrl-C at once."""
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NoReturn, Self, TypeVar
+
+from audit.progress import Progress
+
+T = TypeVar("T")
+_QUIET_SECONDS = 0.7
+
+
+class Job:
+    """Owns a private scratch folder, and whatever else must be gone when the command ends."""
+
+    def __init__(self) -> None:
+        self.progress = Progress(wanted=sys.stderr.isatty())
+        self.closing = ExitStack()
+        self._leftovers: list[Path] = []
+        self.scratch = self.folder(None)
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            self.closing.callback(
+                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+            )
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self._stop_now()
+        try:
+            self.closing.close()
+        finally:
+            self._clean()
+
+    def folder(self, parent: Path | None) -> Path:
+        return self.temporary(
+            Path(tempfile.mkdtemp(prefix="audit-" if parent is None else ".audit-", dir=parent)).absolute()
+        )
+
+    def temporary(self, path: Path) -> Path:
+        self._leftovers.append(path)
+        return path
+
+    def run(self, work: Callable[[], T], *, quietly: bool = False) -> T:
+        future: Future[T] = Future()
+
+        def working() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=working, daemon=True).start()
+        if not wait([future], _QUIET_SECONDS).done and self.progress.wanted and not quietly:
+            self._draw_until(future)
+        while not wait([future], 0.2).done:
+            pass
+        return future.result()
+
+    def _draw_until(self, future: "Future[T]") -> None:
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TaskProgressColumn())
+        with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            label = task = None
+            while not wait([future], 0.1).done:
+                fraction = self.progress.fraction
+                if task is None or label != self.progress.label:
+                    if task is not None:
+                        bar.remove_task(task)
+                    label = self.progress.label
+                    task = bar.add_task(label, total=None if fraction is None else 1)
+                bar.update(task, completed=fraction or 0)
+
+    def _stop_now(self) -> NoReturn:
+        """The engine can take many seconds to unwind. A store is safe against a sudden exit."""
+        self._clean()
+        print("stopped", file=sys.stderr, flush=True)
+        os._exit(130)
+
+    def _clean(self) -> None:
+        for path in self._leftovers:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)

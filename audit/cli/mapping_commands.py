@@ -1,0 +1,95 @@
+"""The `audit mapping` commands."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from audit.cli.options import ReportOptions, Settings, with_shared_options
+from audit.config import Config, load_config
+from audit.errors import AuditError
+from audit.model import Report
+
+if TYPE_CHECKING:
+    from audit.store.logs import Logs
+
+mapping = Typer(help="What is the table, and what would a new one change?", rich_markup_mode=None)
+
+
+@mapping.command()
+@with_shared_options
+def show(
+    settings: Settings,
+    values: Annotated[list[str] | None, Argument(metavar="[VALUE]...", help="Raw stop reasons to resolve.")] = None,
+    provider: Annotated[str | None, Option(metavar="NAME", help="As this provider sends them.")] = None,
+    route: Annotated[str | None, Option(metavar="NAME", help="As they count on this route.")] = None,
+) -> int:
+    """The table in force, or how a value resolves."""
+    from audit.reports.mapping import show
+
+    return _without_logs(settings, lambda config: show(config, values or (), provider, route))
+
+
+@mapping.command()
+@with_shared_options
+def shadow(
+    options: ReportOptions,
+    candidate: Annotated[
+        str | None, Option(metavar="FILE", help="An audit.toml to try in place of the present one.")
+    ] = None,
+) -> int:
+    """Replay the logs through the table, or a candidate."""
+    from audit.cli.reporting import answer
+    from audit.reports.shadow import shadow
+
+    proposed = None if candidate is None else load_config(candidate)
+    return answer(options, lambda logs: shadow(logs, proposed))
+
+
+@mapping.command()
+@with_shared_options
+def fixtures(
+    options: ReportOptions,
+    provider: Annotated[list[str] | None, Option(metavar="NAME", help="Also cover this provider. Repeatable.")] = None,
+) -> int:
+    """Write the fixture matrix for a gateway's tests, as JSONL."""
+    from audit.cli.output import FORMATS
+    from audit.cli.reporting import answer
+    from audit.reports.mapping import fixtures
+
+    named = [(name, None, None) for name in provider or ()]
+    formats = (*FORMATS, "jsonl")
+
+    def of_logs(logs: "Logs") -> Report:
+        logged = [
+            (kind.logged["provider_family"], kind.route_id, kind.logged["native_reason"] if kind.entry.word else None)
+            for kind in logs.selected_kinds
+        ]
+        return replace(fixtures(logs.config, [*named, *logged]), coverage=logs.coverage())
+
+    if options.inputs.paths or options.inputs.db:
+        return answer(options, of_logs, formats=formats, default_format="jsonl", positions=False)
+    if not named:
+        raise AuditError("name the logs whose providers to cover, or name providers with --provider")
+    return _without_logs(options.settings, lambda config: fixtures(config, named), formats, "jsonl")
+
+
+@mapping.command()
+@with_shared_options
+def test(file: Annotated[str, Argument(metavar="FILE", help="A reviewed fixture matrix.")], settings: Settings) -> int:
+    """Check a matrix against the mapping; exit with 1 on a difference."""
+    from audit.reports.mapping import check_fixtures
+
+    return _without_logs(replace(settings, check=True), lambda config: check_fixtures(config, file))
+
+
+def _without_logs(
+    settings: Settings, question: Callable[[Config], Report], formats: tuple[str, ...] = (), default: str = "table"
+) -> int:
+    from audit.cli.job import Job
+    from audit.cli.output import FORMATS, Output
+
+    output, config = Output(settings, formats or FORMATS, default), settings.load_config()
+    with Job() as job:
+        return output.deliver(job, lambda: question(config))

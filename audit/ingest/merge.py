@@ -1,0 +1,54 @@
+"""Staged shares into a store, one transaction each, so that a source is either there whole or not at all."""
+
+from dataclasses import dataclass, field, replace
+
+from audit.ingest.loader import Loaded
+from audit.ingest.staging import Staged
+from audit.model import Row
+from audit.store.archive import Archive
+
+
+@dataclass
+class Merger:
+    archive: Archive
+    replacing: bool
+    outcomes: list[Row] = field(default_factory=list)
+    loaded: Loaded = field(default_factory=Loaded)
+    too_old: int = 0
+
+    def __post_init__(self) -> None:
+        self.held = {source.digest: source for source in self.archive.sources}
+        self._first_new_id = self._next_id = max((source.source_id for source in self.held.values()), default=-1) + 1
+
+    def merge(self, staged: Staged) -> None:
+        self.loaded.passed_over += staged.loaded.passed_over
+        self.outcomes += [_outcome(name, "unchanged") for name in staged.unchanged]
+        sources, staged_ids, replaced = [], [], []
+        for source in staged.loaded.sources:
+            twin = self.held.get(source.digest)
+            if twin and (twin.source_id >= self._first_new_id or not self.replacing):
+                self.outcomes.append(_outcome(source.name, "unchanged"))
+                continue
+            earlier = [digest for digest in staged.extends[source.source_id] if digest in self.held]
+            status = "grown" if earlier else "added"
+            if self.replacing:
+                older = (held for held in self.held.values() if held.source_id < self._first_new_id)
+                if namesakes := [held.digest for held in older if held.name == source.name or held is twin]:
+                    earlier, status = list({*earlier, *namesakes}), "replaced"
+            replaced += [self.held.pop(digest).source_id for digest in earlier]
+            staged_ids.append(source.source_id)
+            self.held[source.digest] = stored = replace(source, source_id=self._next_id)
+            self._next_id += 1
+            sources.append(stored)
+            self.outcomes.append(_outcome(source.name, status, source.format, source.calls))
+        if staged.path and sources:
+            self.too_old += sum(source.calls for source in sources) - self.archive.add(
+                staged.path, sources, staged_ids, replaced
+            )
+            self.loaded.sources += sources
+        if staged.path:
+            staged.path.unlink(missing_ok=True)
+
+
+def _outcome(name: str, status: str, format: str | None = None, rows: int | None = None) -> Row:
+    return {"source": name, "status": status, "format": format, "rows": rows}

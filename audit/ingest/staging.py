@@ -1,0 +1,109 @@
+"""One share of an ingest: the loader's rows as sanitized Parquet. It runs alike here and on a cluster's worker."""
+
+import hashlib
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from audit.config import Reading
+from audit.errors import AuditError
+from audit.ingest.files import InputFile
+from audit.ingest.loader import Loaded, Loader
+from audit.store.database import Database, Resources
+
+_LARGEST_SHARE = 256 << 20
+_MOST_FILES = 500
+
+
+@dataclass(frozen=True)
+class Known:
+    """A source that the store already holds."""
+
+    digest: str
+    size: int
+    head: str
+
+
+@dataclass(frozen=True)
+class Task:
+    files: Sequence[InputFile]
+    reading: Reading
+    known: Sequence[Known]
+    reread: bool
+    folder: Path
+    threads: int | None
+    memory_limit: str | None
+
+
+@dataclass
+class Staged:
+    path: Path | None = None
+    loaded: Loaded = field(default_factory=Loaded)
+    unchanged: dict[str, str] = field(default_factory=dict)  # name -> digest
+    extends: dict[int, list[str]] = field(default_factory=dict)  # source id -> digests of its earlier selves
+
+
+def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iterator[list[InputFile]]:
+    """Runs of files, in order, that are each worth one task."""
+    target = min(max(sum(file.size for file in files) // at_least, smallest), _LARGEST_SHARE)
+    share: list[InputFile] = []
+    size = 0
+    for file in files:
+        if share and (size + file.size > target or len(share) == _MOST_FILES):
+            yield share
+            share, size = [], 0
+        share.append(file)
+        size += file.size
+    if share:
+        yield share
+
+
+def stage(task: Task, scratch: Path | None = None) -> Staged:
+    staged = Staged()
+    held = set() if task.reread else {known.digest for known in task.known}
+    digests = {file: _digest(file, file.size) for file in task.files}
+    staged.unchanged = {file.name: digest for file, digest in digests.items() if digest in held}
+    fresh = [file for file in task.files if digests[file] not in held]
+    if not fresh:
+        return staged
+    with (
+        tempfile.TemporaryDirectory(prefix="audit-", dir=scratch) as folder,
+        closing(Database(Resources(Path(folder), task.threads, task.memory_limit))) as database,
+    ):
+        staged.loaded = Loader(database, task.reading).load(fresh, describe=True)
+        # A task that is run again, after its worker died, must not meet the first try's half-written file.
+        staged.path = task.folder / f"{uuid.uuid4().hex}.parquet"
+        database.run("ingest/stage", file=str(staged.path))
+    by_name = {file.name: file for file in fresh}
+    for source in staged.loaded.sources:
+        file = by_name[source.name]
+        source.digest, source.size, source.reading = digests[file], file.size, reading_digest(task.reading)
+        shorter = [known for known in task.known if known.head == source.head and known.size < file.size]
+        staged.extends[source.source_id] = [
+            known.digest for known in shorter if _digest(file, known.size) == known.digest
+        ]
+    return staged
+
+
+def reading_digest(reading: Reading) -> str:
+    mapped = [
+        sorted((name, item.path, item.pattern or "") for name, item in table.items())
+        for table in (reading.fields, reading.labels)
+    ]
+    return hashlib.sha256(repr((mapped, reading.log_tz, reading.time_format)).encode()).hexdigest()[:16]
+
+
+def _digest(file: InputFile, size: int) -> str:
+    """Of the first ``size`` bytes, since a live log may grow while it is read."""
+    digest = hashlib.sha256()
+    try:
+        with file.path.open("rb") as stream:
+            while size > 0 and (block := stream.read(min(size, 1 << 20))):
+                digest.update(block)
+                size -= len(block)
+    except OSError as error:
+        raise AuditError(f"cannot read {file.name}: {error.strerror}") from None
+    return digest.hexdigest()

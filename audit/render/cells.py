@@ -1,0 +1,133 @@
+"""One value as people read it. Every format for people shares these words."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from audit.model import Column, Row
+from audit.phrases import listed, percent
+from audit.times import brief, spoken
+
+NOTHING = "-"
+NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "change"})
+# Control characters, and the marks that reorder or hide the text around them.
+UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+_BARS = "▁▂▃▄▅▆▇█"
+_QUIET_RATE = 0.02  # a trend's scale never ends below this, so that noise looks flat
+_STATE_WORDS = {
+    "complete": "complete",
+    "continuation_required": "continuing",
+    "incomplete_limit": "cut",
+    "policy_terminal": "restricted",
+    "contract_failure": "malformed",
+    "admission_failure": "rejected",
+    "unknown": "unknown",
+}
+_MARKS = {"ran_tool": "ran a tool", "reached_user": "reached the user", "from_cache": "cached"}
+
+
+def printable(text: str) -> str:
+    return re.sub(UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
+
+
+def cell(column: Column, row: Row, zone: ZoneInfo) -> str:
+    """Empty if there is nothing to show. Only a style can put a line break in it."""
+    value = row.get(column.key)
+    if column.style in _OF_ROW:
+        lines = _OF_ROW[column.style](row, value, zone)
+    elif value is None:
+        return ""
+    elif column.style == "time" or (column.style == "value" and isinstance(value, datetime)):
+        lines = brief(value, zone) if column.style == "time" else value.isoformat(" ")
+    else:
+        lines = _OF_VALUE.get(column.style, _plain)(value)
+    return printable(lines) if isinstance(lines, str) else "\n".join(map(printable, lines))
+
+
+def state_word(state: str) -> str:
+    return _STATE_WORDS[state]
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.0f}"
+    return json.dumps(value, default=str, ensure_ascii=False) if isinstance(value, dict | list) else str(value)
+
+
+def _spark(rates: list[float | None]) -> str:
+    top = max([_QUIET_RATE, *filter(None, rates)])
+    return "".join("·" if rate is None else _BARS[round(rate / top * (len(_BARS) - 1))] for rate in rates)
+
+
+def _mix(counts: dict[str, int]) -> str:
+    total = sum(counts.values())
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    return ", ".join(f"{percent(count / total)} {state_word(state)}" for state, count in ranked if count)
+
+
+def _judged_rate(row: Row, rate: float | None, zone: ZoneInfo) -> str:
+    if rate is None:
+        return "cannot judge"
+    return ("≥" if row.get("rate_is_lower_bound") else "") + percent(rate)
+
+
+def _interval(row: Row, low: float | None, zone: ZoneInfo) -> str:
+    if low is None:
+        return ""
+    return f"{percent(low)} up" if row["rate_high"] is None else f"{percent(low)[:-1]}-{percent(row['rate_high'])}"
+
+
+def _onset(row: Row, onset: datetime, zone: ZoneInfo) -> list[str]:
+    earliest, latest = (brief(row[key], zone) for key in ("onset_earliest", "onset_latest"))
+    latest = latest.removeprefix(earliest[:-5])
+    if row["gradual"]:
+        return [f"gradually from about {spoken(onset, zone)}", f"roughly between {earliest} and {latest}"]
+    return [spoken(onset, zone), f"95% range: {earliest} to {latest}"]
+
+
+def _ending(row: Row, reason: str | None, zone: ZoneInfo) -> str:
+    return f"{reason or 'no reason'} ({'suspected cut' if row['suspected'] else row['cause']})"
+
+
+def _tokens(row: Row, output: int | None, zone: ZoneInfo) -> str:
+    counts = ((row["input_units"], "{:,} in"), (output, "{:,} out"), (row["max_output_units"], "cap {:,}"))
+    return ", ".join(pattern.format(count) for count, pattern in counts if count is not None)
+
+
+_OF_VALUE: dict[str, Callable[[Any], str | list[str]]] = {
+    "count": "{:,}".format,
+    "rate": percent,
+    "change": lambda share: f"{'-' if share < 0 else '+'}{percent(abs(share))}",
+    "list": lambda items: listed(items, 8),
+    "tally": lambda counts: listed([f"{name} ({count:,})" for name, count in counts.items()], 8),
+    "spark": _spark,
+    "mix": _mix,
+    "status": lambda status: "FAIL" if status == "fail" else status.replace("_", " "),
+    "curve": lambda points: ", ".join(
+        f"{point['cap']:,}: {'unknown' if point['rate'] is None else percent(point['rate'])}" for point in points
+    ),
+    "roles": lambda fields: [
+        f"{name:<17}{percent(role['filled']):>7}  {role['path'] or '(derived)'}" for name, role in fields.items()
+    ],
+}
+_OF_ROW: dict[str, Callable[[Row, Any, ZoneInfo], str | list[str]]] = {
+    "judged_rate": _judged_rate,
+    "interval": _interval,
+    "onset": _onset,
+    "ending": _ending,
+    "tokens": _tokens,
+    "before_after": lambda row, before, _: f"{percent(before)} before, {percent(row['rate_after'])} after",
+    "explanation": lambda row, name, _: f"{name}: {row['evidence']}",
+    "cap": lambda row, cap, _: "" if cap is None else f"{cap:,}{' inferred' if row['cap_inferred'] else ''}",
+    "identity": lambda row, action, _: action or row["custom_id"] or row["request_id"] or f"row {row['position']}",
+    "marks": lambda row, *_: ", ".join(words for key, words in _MARKS.items() if row[key]),
+    "route": lambda row, route, _: " / ".join(
+        dict.fromkeys(filter(None, (route, row["provider_family"], row["model_alias"])))
+    ),
+    "place": lambda row, source, _: f"{source}, row {row['position']:,}",
+}

@@ -1,0 +1,200 @@
+"""What cap do I need?"""
+
+import math
+from collections import Counter
+
+from audit.model import Column, Finding, Report, Row, Section
+from audit.phrases import counted, percent
+from audit.reports.arrays import runs
+from audit.reports.hidden_cuts import FOREVER, infer_caps
+from audit.reports.series import route_names
+from audit.stats.intervals import wilson
+from audit.stats.signatures import bunch, is_runaway, is_timer
+from audit.stats.survival import Survival, sample_needed
+from audit.store.logs import Logs
+
+DEFAULT_TARGET = 0.001
+_LATEST = 50  # the answers that show which cap is in force
+_OTHER_CAPS = (0.5, 0.75, 1, 1.5, 2, 4)
+_HEADER = ("route_id", "cap", "cap_inferred", "recommended_cap", "advice")
+SUMMARY_COLUMNS = (
+    Column("route_id", "Route", "name"),
+    Column("cap", "Cap", "cap"),
+    Column("cut_rate", "Cut now", "rate"),
+    Column("headroom", "Headroom", "rate"),
+    Column("reasoning_share", "Reasoning", "rate"),
+    Column("recommended_cap", "Needs", "count"),
+    Column("extra_output_share", "Output", "change"),
+)
+ADVICE_COLUMNS = (
+    Column("route_id", "Route"),
+    Column("advice", "Advice"),
+    Column("rates_at_caps", "At other caps", "curve"),
+)
+
+
+def caps(logs: Logs, target: float = DEFAULT_TARGET) -> Report:
+    ceilings = _ceilings_in_force(logs)
+    database = logs.database
+    database.run("reports/cap_evidence")
+    names = route_names(logs)
+    curves = {
+        names[index]: Survival(tally["length"], tally["ended"], tally["censored"])
+        for index, tally in runs(database.arrays("reports/cap_lengths"), "route_index")
+    }
+    rows = [
+        _row(facts, curves.get(facts["route_id"]), ceilings.get(facts["route_id"]), target)
+        for facts in database.rows("reports/cap_facts")
+    ]
+    rows.sort(key=lambda row: (not row["misses_target"], -(row["cut_rate"] or 0), row["route_id"]))
+    missing = [row for row in rows if row["misses_target"]]
+    findings = [
+        Finding(
+            "cap_misses_target",
+            "alert",
+            f"{percent(row['cut_rate'])} of recent answers are cut, against a target of {percent(target)}. "
+            f"{row['advice']}",
+            row["route_id"],
+            next_command=logs.context.command("records", "--route", row["route_id"], "--unrecovered"),
+            affected=row["cut_rate"] * row["generations"],
+        )
+        for row in missing
+    ]
+    sections = [
+        Section("caps", f"Caps, for a cut rate of at most {percent(target)}", rows, SUMMARY_COLUMNS, header=_HEADER),
+        Section(None, "Advice", rows, ADVICE_COLUMNS, "cards"),
+    ]
+    command = findings[0].next_command if findings else logs.context.command("baseline")
+    judged = any(row["recommended_cap"] for row in rows)
+    return Report(
+        "caps", _verdict(rows, target), sections, findings, logs.coverage(), command, judged, {"target": target}
+    )
+
+
+def _ceilings_in_force(logs: Logs) -> dict[str, int]:
+    """For each route, the inferred cap with the largest pile among those that nothing has passed since."""
+    routes = {kind.logged["route_model"]: kind.route_id for kind in logs.selected_kinds}
+    end = logs.scope.until.timestamp() * 1e6 if logs.scope.until else FOREVER
+    in_force = [
+        pile
+        for pile in infer_caps(logs)
+        if pile["route_model"] in routes and any(since < end <= until for since, until in pile["periods"])
+    ]
+    # A cap lowered of late has a smaller pile than the one that it replaced.
+    in_force.sort(key=lambda pile: (pile["periods"][-1][0], pile["finished"] + pile["cut"]))
+    return {routes[pile["route_model"]]: pile["cap"] for pile in in_force}
+
+
+def _usual_cap(latest: list[int | None]) -> int | None:
+    """The commonest of the latest caps or, where each request has its own, the middle one."""
+    cap, count = Counter(latest).most_common(1)[0]
+    logged = sorted(filter(None, latest))
+    return cap if 4 * count >= len(latest) else logged[len(logged) // 2]
+
+
+def _row(facts: Row, curve: Survival | None, ceiling: int | None, target: float) -> Row:
+    logged = _usual_cap(facts["recent_caps"][:_LATEST])
+    if ceiling is None and not logged and bunch(facts["cut_lengths"]):
+        ceiling = int(facts["cut_lengths"][1])
+    is_inferred = ceiling is not None and (not logged or ceiling < 0.98 * logged)
+    cap = ceiling if is_inferred else logged
+    recent = [cut for cut, at_cap in zip(facts["recent_cuts"], facts["recent_caps"], strict=True) if at_cap == logged]
+    recent = recent if len(recent) >= _LATEST / 2 else facts["recent_cuts"]
+    floor = wilson(sum(recent), len(recent))[0] if facts["can_judge"] else 0.0
+    recommended, advice = _advice(facts, curve, cap, floor, target)
+    if is_inferred and logged and floor > target:
+        advice = (
+            f"A ceiling of {cap:,} acts below the requested {logged:,}: "
+            f"find it in the gateway or the model's settings. {advice}"
+        )
+    row = {
+        "route_id": facts["route_id"],
+        "cap": cap,
+        "cap_inferred": is_inferred,
+        "recommended_cap": recommended,
+        "advice": advice,
+        "generations": facts["generations"],
+        "cut_rate": sum(recent) / len(recent) if recent and facts["can_judge"] else None,
+        "misses_target": floor > target,
+        "reasoning_share": facts["reasoning_share"],
+        **dict.fromkeys(("headroom", "extra_output_units", "extra_output_share")),
+        "rates_at_caps": [],
+    }
+    if curve and cap and facts["can_judge"]:
+        p99 = curve.smallest_cap(0.01, surely=False)
+        row["headroom"] = max(1 - p99 / cap, 0.0) if p99 is not None else 0.0
+        options = sorted({round(cap * factor) for factor in _OTHER_CAPS} - {0})
+        row["rates_at_caps"] = [{"cap": option, "rate": curve.cut_rate(option)} for option in options]
+        if recommended:
+            extra = curve.mean_length(recommended) - curve.mean_length(cap)
+            row["extra_output_units"] = round(extra * facts["generations"])
+            row["extra_output_share"] = extra / max(curve.mean_length(cap), 1)
+    return row
+
+
+def _advice(facts: Row, curve: Survival | None, cap: int | None, floor: float, target: float) -> tuple[int | None, str]:
+    """``floor`` is the least that the recent cut rate can be."""
+    if wrong_fix := _wrong_fix(facts, target):
+        return None, wrong_fix
+    if not facts["can_judge"]:
+        return None, "Log the stop reason: without it, a cut answer cannot be told from a finished one."
+    if curve is None:
+        return None, "Log output token counts: a cap cannot be sized without them."
+    needed = sample_needed(target)
+    at_cap = curve.cut_rate(cap) if cap else curve.cut_rate(int(curve.lengths[-1]))
+    experiment = (
+        f"run 5% of traffic at {8 * (cap or int(curve.lengths[-1])):,} tokens until it has {counted(needed, 'answer')}"
+    )
+    if floor > target and floor > 1.5 * (at_cap or 0):
+        return (None, f"Answers have grown longer of late, so older lengths mislead. To find the cap, {experiment}.")
+    if (smallest := curve.smallest_cap(target)) is None:
+        if curve.smallest_cap(target, surely=False) is not None:
+            return None, (
+                f"Too few answers ran free of the cap to vouch for {percent(target)}. "
+                f"Collect {counted(needed, 'answer')} or more with no cut, or {experiment}."
+            )
+        return (None, f"The logs cannot say how long the cut answers would have run. To find out, {experiment}.")
+    step = 2 ** max(int(math.log2(max(smallest, 1))) - 5, 0)
+    recommended = max(math.ceil(smallest / step) * step, 1)
+    if cap is None:
+        return (
+            recommended,
+            f"No cap is logged or seen to act. One of {recommended:,} tokens or more would meet the target.",
+        )
+    if smallest <= cap:
+        return min(recommended, cap), f"The cap meets the target, as would any from {min(recommended, cap):,} tokens."
+    return recommended, f"Raise the cap from {cap:,} to {recommended:,} tokens."
+
+
+def _wrong_fix(facts: Row, target: float) -> str | None:
+    enough = target * facts["generations"]
+    if facts["context_cuts"] > max(enough, facts["cap_cuts"]):
+        return "The context window is full, so a larger cap is the wrong fix: shorten the input, or use a larger model."
+    stopped = facts["stopped"]
+    if stopped > enough and is_timer(
+        stopped, facts["stop_latencies"], facts["stop_lengths"], facts["finished_latencies"]
+    ):
+        seconds = facts["stop_latencies"][1] / 1000
+        return f"A timer ends these answers at {seconds:,.1f} s, so a larger cap is the wrong fix: raise that timeout."
+    if facts["cap_cuts"] > enough and is_runaway(
+        facts["cap_cuts"], facts["cut_lengths"], facts["finished"], facts["longest_finished"]
+    ):
+        return (
+            f"Cut answers run to {facts['cut_lengths'][1]:,.0f} tokens while finished ones stay under "
+            f"{facts['longest_finished']:,.0f}: probably a loop, so a larger cap is the wrong fix and only costs more."
+        )
+    return None
+
+
+def _verdict(rows: list[Row], target: float) -> str:
+    if not rows:
+        return "Cannot judge: no answer was generated in these records."
+    if len(rows) == 1:
+        return f"{rows[0]['route_id']}: {rows[0]['advice']}"
+    missing = sum(row["misses_target"] for row in rows)
+    unknown = sum(row["recommended_cap"] is None for row in rows)
+    verdict = (
+        f"{missing:,} of {counted(len(rows), 'route')} surely {'misses' if missing == 1 else 'miss'} "
+        f"the target of {percent(target)}."
+    )
+    return verdict + (f" For {counted(unknown, 'route')}, the logs cannot name a cap." if unknown else "")

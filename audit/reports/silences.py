@@ -1,0 +1,51 @@
+"""Holes in the logs: hours that should have had records, and routes that stopped."""
+
+from datetime import datetime
+from itertools import groupby
+
+import numpy as np
+
+from audit.model import Finding
+from audit.phrases import counted
+from audit.reports.arrays import dense
+from audit.store.logs import Logs
+from audit.times import HOUR, brief, from_epoch
+
+_WEEK_HOURS = 168
+_SURELY_MISSING = 30  # expected records
+_SHORTEST_GAP_HOURS = 2
+
+
+def silence_findings(logs: Logs, since: datetime, until: datetime) -> list[Finding]:
+    """The scope must hold the window and the weeks before it."""
+    findings = [
+        Finding(
+            "route_silent",
+            "warning",
+            f"no records since {brief(row['last_seen'], logs.context.zone)}; it logged {row['records']:,} before that",
+            row["route_id"],
+            affected=row["records"],
+        )
+        for row in logs.database.rows("reports/silent_routes", since=since)
+    ]
+    hours = logs.database.arrays("reports/all_hours")
+    if not len(hours["hour"]):
+        return findings
+    first = int(hours["hour"][0])
+    counts = dense(hours["hour"] - first, hours["records"], int(until.timestamp()) // HOUR - first)
+    start = max(int(since.timestamp()) // HOUR - first, 0)
+    for is_empty, run in groupby(range(start, len(counts)), key=lambda hour: counts[hour] == 0):
+        gap = list(run)
+        # The same hours of earlier weeks know that nights and weekends are quiet.
+        expected = sum(
+            float(np.median(counts[hour % step : hour : step]))
+            for hour in (gap if is_empty else ())
+            if hour >= (step := _WEEK_HOURS if start >= _WEEK_HOURS else 24)
+        )
+        if len(gap) >= _SHORTEST_GAP_HOURS and expected >= _SURELY_MISSING:
+            began = brief(from_epoch((first + gap[0]) * HOUR), logs.context.zone)
+            message = (
+                f"no records at all for {counted(len(gap), 'hour')} from {began}, where about {expected:,.0f} were due"
+            )
+            findings.append(Finding("gap_in_logs", "warning", message, affected=expected))
+    return findings

@@ -1,0 +1,140 @@
+"""Find the caps that nobody logged, from where output lengths pile up."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Counts = NDArray[np.int64]
+
+SMALLEST_CEILING = 16  # below this, a pile is as likely a fixed-form answer as a cap
+_SURE = 14.0  # log likelihood ratio: about one chance in ten million, for any one length
+_SURE_AT_A_ROUND_NUMBER = 8.0
+_MOST_CANDIDATES = 40
+
+
+@dataclass(frozen=True)
+class Pile:
+    """Answers that ended at, or just short of, one cap."""
+
+    cap: int
+    lowest: int
+    highest: int
+    finished: int
+    cut: int
+    expected: float  # finished answers that would have these lengths anyway
+
+    @property
+    def has_excess(self) -> bool:
+        return self.finished >= 10 * self.expected and is_excess(self.finished, self.expected)
+
+
+def find_piles(lengths: Counts, finished: Counts, cut: Counts) -> list[Pile]:
+    """The piles in one route and model, given counts for each length in rising order.
+
+    A pile is either where logged cuts gather, or a spike far above its neighbours at the end of a smooth
+    run of lengths. The smooth run is what tells a cap from a fixed-form answer.
+    """
+    histogram = _Histogram(lengths, finished + cut)
+    cuts = _Histogram(lengths, cut)
+    reach = np.where(lengths >= 100, np.maximum(lengths // 100, 2), 0)
+    scores = np.maximum(histogram.surprise(lengths, lengths), histogram.surprise(lengths - reach // 2, lengths))
+    candidates = np.flatnonzero((scores >= _SURE_AT_A_ROUND_NUMBER / 2) | (cut > 0))
+    piles: list[Pile] = []
+    for i in candidates[np.lexsort((-scores[candidates], -cut[candidates]))][:_MOST_CANDIDATES]:
+        if any(pile.lowest <= lengths[i] <= pile.highest for pile in piles):
+            continue
+        pile = _pile_around(int(lengths[i]), int(reach[i]), histogram, cuts)
+        if pile and all(pile.highest < other.lowest or pile.lowest > other.highest for other in piles):
+            piles.append(pile)
+    return piles
+
+
+def roundness(cap: int) -> int:
+    """People choose caps: 3 for a power of two, down to 0 for a number that nobody would pick."""
+    if cap & (cap - 1) == 0:
+        return 3
+    if cap % 100 == 0 or cap % 128 == 0:
+        return 2
+    return int(cap % 50 == 0 or cap % 64 == 0 or (cap < 200 and (cap % 10 == 0 or cap % 16 == 0)))
+
+
+def is_excess(count: int, expected: float) -> bool:
+    """Whether a Poisson count this high has less than about one chance in a thousand."""
+    if count <= expected:
+        return False
+    log_mass = count * math.log(max(expected, 1e-9)) - expected - math.lgamma(count + 1)
+    return log_mass - math.log1p(-expected / (count + 1)) < math.log(1e-3)
+
+
+def shortest_telling_run(in_pile: int, longer: int) -> int:
+    """How many pile records in a row, with no longer one between, chance would hardly ever give."""
+    return max(math.ceil(math.log(1e-4 / (longer + 1)) / math.log(in_pile / (in_pile + longer))), 3)
+
+
+class _Histogram:
+    def __init__(self, lengths: Counts, counts: Counts) -> None:
+        self.lengths = lengths[counts > 0]
+        self.running = np.concatenate([[0], np.cumsum(counts[counts > 0])])
+
+    def between(self, lowest: Counts | int, highest: Counts | int) -> Counts:
+        start = np.searchsorted(self.lengths, lowest)
+        counts: Counts = self.running[np.searchsorted(self.lengths, highest, side="right")] - self.running[start]
+        return counts
+
+    def distinct(self, lowest: int, highest: int) -> int:
+        return int(np.searchsorted(self.lengths, highest, side="right") - np.searchsorted(self.lengths, lowest))
+
+    def background(self, lowest: Counts | int, highest: Counts | int) -> tuple[Counts, Counts]:
+        """The count on the busier side of a range, and the width that it was taken over."""
+        side = np.maximum(np.asarray(highest) // 8, 8)
+        return np.maximum(self.between(lowest - side, lowest - 1), self.between(highest + 1, highest + side)), side
+
+    def surprise(self, lowest: Counts, highest: Counts) -> NDArray[np.float64]:
+        """Binomial log likelihood ratio for a range being at least twice as dense as its background."""
+        inside, width = self.between(lowest, highest), highest - lowest + 1
+        outside, side = self.background(lowest, highest)
+        total, share = np.maximum(inside + outside, 1), width / (width + side)
+        ratio = inside * np.log(np.maximum(inside, 1) / (total * share))
+        ratio += outside * np.log(np.maximum(outside, 1) / (total * (1 - share)))
+        return np.where(inside * side >= 2 * outside * width, ratio, 0.0)
+
+
+def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogram) -> Pile | None:
+    near = histogram.lengths[np.abs(histogram.lengths - length) <= reach]
+    starts, ends = near[near <= length][-64:], near[near >= length][:64]
+    lows, highs = (grid.ravel() for grid in np.meshgrid(starts, ends))
+    scores = np.where(highs - lows <= reach, histogram.surprise(lows, highs), 0.0)
+    best = int(scores.argmax())
+    lowest, highest = (int(lows[best]), int(highs[best])) if scores[best] > 0 else (length, length)
+    # Where endings scatter under a cap, the few seen so far do not mark the edges.
+    cut_lengths = cuts.lengths[np.abs(cuts.lengths - length) <= length // 256]
+    lowest, highest = int(cut_lengths.min(initial=lowest)), int(cut_lengths.max(initial=highest))
+    cap = _nearest_cap(highest, scattered=lowest < highest)
+    count, cut = int(histogram.between(lowest, highest)), int(cuts.between(lowest, highest))
+
+    at_the_top = highest >= histogram.lengths[-1]
+    cuts_gather = cut >= max(2, min(cuts.running[-1] / 10, 20)) or (cut > 0 and at_the_top and roundness(cap) > 0)
+    scattered_cuts = cut < 3 * (highest - lowest + 1) * np.divide(*cuts.background(lowest, highest))
+    sure = _SURE_AT_A_ROUND_NUMBER if roundness(cap) >= 2 else _SURE
+    is_spike = scores[best] >= sure and count >= 3 and cap >= SMALLEST_CEILING
+    if not (cuts_gather and not scattered_cuts) and not (is_spike and _ends_a_smooth_run(lowest, cap, histogram)):
+        return None
+    outside, side = histogram.background(lowest, highest)
+    expected = float((outside + 0.5) / side * (highest - lowest + 1))
+    return Pile(cap, lowest, highest, count - cut, cut, expected)
+
+
+def _nearest_cap(highest: int, *, scattered: bool) -> int:
+    above = max(highest // 256, int(highest >= 100)) * (2 if scattered else 1)
+    options = range(highest - 2 * (highest >= 500), highest + above + 1)
+    return max(options, key=lambda cap: (roundness(cap), -abs(cap - highest)))
+
+
+def _ends_a_smooth_run(lowest: int, cap: int, histogram: _Histogram) -> bool:
+    if roundness(cap) == 3 and cap >= 1024:
+        return True
+    start = int(lowest * (0.5 if roundness(cap) >= 2 else 0.8))
+    records, distinct = int(histogram.between(start, lowest - 1)), histogram.distinct(start, lowest - 1)
+    return distinct >= max(3, min(records / 3, (lowest - start) / 2))

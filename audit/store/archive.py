@@ -1,0 +1,155 @@
+"""The store file: sanitized records that outlive their logs.
+
+Version 1 holds `meta`, and the `sources` and `records` of queries/store/tables.sql. Its other tables
+follow from those, and are worked out again whenever `meta` does not vouch for them.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from audit.errors import AuditError
+from audit.model import Source
+from audit.store.database import Database, QueryError, Resources, as_json, literal_path
+from audit.store.derived import TALLIES, list_kinds, mark_copies
+
+VERSION = 1
+_APPLICATION = "truncation-audit"
+_DERIVATION = "1"  # raise it when the rule for copies, the kinds or a tally changes
+
+
+class Archive:
+    def __init__(self, path: str, resources: Resources, *, writable: bool = False) -> None:
+        self.path = path
+        file = Path(path).absolute()
+        try:
+            if writable and not os.path.lexists(file):
+                _create(file, resources)
+            with file.open("rb") as opened:
+                is_duckdb = opened.read(12)[8:] == b"DUCK"
+        except FileNotFoundError:
+            raise AuditError(f"there is no store at {path}; make one with `audit ingest PATH --db {path}`") from None
+        except OSError as error:
+            raise AuditError(f"cannot open the store {path}: {error.strerror}") from None
+        if not is_duckdb:
+            raise self._foreign()
+        try:
+            self.database = Database(resources, str(file), read_only=not writable)
+        except QueryError as error:
+            raise self._unopenable(error.detail) from None
+        try:
+            self._check()
+        except AuditError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.database.close()
+
+    @property
+    def sources(self) -> list[Source]:
+        return [Source(**json.loads(row["details"])) for row in self.database.rows("archive/sources")]
+
+    @property
+    def is_settled(self) -> bool:
+        return self._meta().get("settled") == _DERIVATION
+
+    def prepare_to_report(self) -> None:
+        """An ingest that was cut short leaves copies unmarked. A reader marks them in a copy of its own."""
+        if not self.is_settled:
+            self.database.run("archive/private_copy")
+
+    def add(self, staged: Path, sources: Sequence[Source], staged_ids: Sequence[int], replaced: Sequence[int]) -> int:
+        """Add whole sources from a Parquet file and drop those that they replace, all or nothing.
+
+        Returns the number of records kept, which leaves out any from before the last pruning.
+        """
+        database = self.database
+        with database.transaction():
+            database.run("store/drop_sources", source_ids=list(replaced))
+            added: int = database.row(
+                "archive/add_records",
+                file=literal_path(staged, database.resources.scratch),
+                staged_ids=list(staged_ids),
+                source_ids=[source.source_id for source in sources],
+            )["Count"]
+            database.run("store/add_sources", sources=as_json([vars(source) for source in sources]))
+            self._set("settled", "")
+        return added
+
+    def remove(self, source_ids: Sequence[int]) -> None:
+        with self.database.transaction():
+            self.database.run("store/drop_sources", source_ids=list(source_ids))
+            self._set("settled", "")
+
+    def prune(self, before: datetime) -> int:
+        with self.database.transaction():
+            pruned: int = self.database.row("archive/prune", before=before)["Count"]
+            self._set("pruned_before", before.isoformat())
+            self._set("settled", "")
+        return pruned
+
+    def settle(self) -> None:
+        """Work out, once, what every report would otherwise work out for itself."""
+        if self.is_settled:
+            return
+        database = self.database
+        with database.transaction():
+            database.run("archive/unsettle")
+            mark_copies(database, self.sources)
+            list_kinds(database, temporary=False)
+            for tally in TALLIES:
+                database.keep(tally, f"store/{tally}", temporary=False)
+            self._set("settled", _DERIVATION)
+
+    def _meta(self) -> dict[str, str]:
+        return {row["key"]: row["value"] for row in self.database.rows("archive/meta")}
+
+    def _set(self, key: str, value: str) -> None:
+        self.database.run("archive/set_meta", key=key, value=value)
+
+    def _check(self) -> None:
+        try:
+            meta = self._meta()
+        except QueryError:
+            raise self._foreign() from None
+        if meta.get("application") != _APPLICATION:
+            raise self._foreign()
+        if meta.get("schema_version") != str(VERSION):
+            raise AuditError(
+                f"{self.path} is a newer store (version {meta.get('schema_version')}) than this audit reads "
+                f"(version {VERSION}); upgrade audit"
+            )
+
+    def _foreign(self) -> AuditError:
+        return AuditError(f"{self.path} is not an audit store, and was left untouched; give --db a store or a new name")
+
+    def _unopenable(self, detail: str) -> AuditError:
+        if "lock" in detail.lower().replace("block", "") or "another process" in detail:
+            return AuditError(f"the store {self.path} is locked by another process; try again when that has finished")
+        if "version" in detail:
+            return AuditError(f"{self.path} was written by a newer DuckDB; upgrade audit")
+        if "ermission" in detail or "Read-only" in detail:
+            return AuditError(f"cannot write to the store {self.path}: permission denied")
+        return AuditError(f"the store {self.path} is damaged; restore it from a backup, or ingest into a new one")
+
+
+def _create(file: Path, resources: Resources) -> None:
+    """Built under another name, so that a crash never leaves half a store."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.{os.getpid()}.new")
+    try:
+        try:
+            database = Database(resources, str(draft))
+        except QueryError:
+            raise AuditError(f"cannot create a store in {file.parent}; check that the folder is writable") from None
+        database.run("store/tables")
+        database.run("archive/create", application=_APPLICATION, version=str(VERSION))
+        database.close()
+        if not file.exists():
+            draft.rename(file)
+    finally:
+        draft.unlink(missing_ok=True)
+        Path(f"{draft}.wal").unlink(missing_ok=True)

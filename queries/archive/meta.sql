@@ -1,0 +1,2 @@
+-- One row per key.
+select key, value from meta

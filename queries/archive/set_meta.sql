@@ -1,0 +1,3 @@
+-- Set one key.
+delete from meta where key = $key;
+insert into meta values ($key, $value)

@@ -1,0 +1,2 @@
+-- How many groups are there? One row.
+select count(*) as groups from groups

@@ -1,0 +1,24 @@
+-- One row per provider and value that no table knows. Its busiest route comes first.
+with sightings as (
+    select *, count(*) over (partition by provider_family, native_reason, route_id) as on_route
+    from (
+        select provider_family, native_reason, word, timestamp, route_id, model_alias, selected_action, normalized_state
+        from scoped
+        where cause = 'unmapped'
+    )
+)
+
+select
+    provider_family,
+    native_reason,
+    count(*) as count,
+    min(timestamp) as first_seen,
+    max(timestamp) as last_seen,
+    [route.id for route in list_sort(list(distinct {rank: -on_route, id: route_id}))] as routes,
+    coalesce(list(distinct model_alias order by model_alias) filter (where model_alias is not null), []) as models,
+    min(word) as word,
+    histogram(selected_action) as logged_actions,
+    histogram(normalized_state) as logged_states
+from sightings
+group by provider_family, native_reason
+order by count desc, provider_family, native_reason

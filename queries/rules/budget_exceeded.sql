@@ -1,0 +1,24 @@
+-- fires: an attempt started after the action's deadline or token budget was used up
+-- needs: action_scope deadline_ms|token_budget
+-- undecided: timestamp or token counts
+-- fix: Check the time and tokens left before each attempt, and degrade when either is gone.
+with spending as (
+    select
+        row_id,
+        step,
+        spent_units,
+        first_value(deadline_ms) over in_order as deadline,
+        first_value(token_budget) over in_order as budget,
+        (epoch_us(timestamp) - first_value(epoch_us(timestamp)) over in_order) / 1e3 as elapsed_ms,
+        sum(if(coalesce(input_units, output_units) is null and is_generation, null, spent_units))
+            over (in_order rows between unbounded preceding and 1 preceding) as spent_before
+    from steps
+    window in_order as (partition by action_scope order by step)
+)
+
+select
+    row_id,
+    (deadline is not null and elapsed_ms >= deadline) or (budget is not null and spent_before >= budget) as broken,
+    spent_units as wasted_units
+from spending
+where step > 1 and coalesce(deadline, budget) is not null
