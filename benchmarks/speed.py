@@ -1,0 +1,166 @@
+"""Time audit against a hand-written DuckDB query and other rivals, on seeded logs.
+
+    uv run --group benchmark python benchmarks/speed.py [--folder DIR] [--runs 5] [--only TEXT] [--scale 1]
+
+Whole processes run in pairs, one after the other, and the figure is the median of the pairs' ratios.
+The full run writes about 13 GB. Peak memory is read with wait4, so it needs Linux or macOS.
+"""
+
+import argparse
+import gzip
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+from statistics import median
+
+AUDIT = [sys.executable, "-m", "audit"]
+YARDSTICK = """
+import duckdb, sys
+query = "select route_id, model_alias, native_reason, count(*) from read_json(?) group by all"
+print(duckdb.execute(query, [sys.argv[1]]).fetchall())
+"""
+BATCH_QUERY = """
+import duckdb, sys
+query = "select response.body.model, response.body.choices[1].finish_reason, count(*) from read_json(?) group by all"
+print(duckdb.execute(query, [sys.argv[1]]).fetchall())
+"""
+POLARS = """
+import polars, sys
+print(polars.scan_ndjson(sys.argv[1]).group_by("route_id", "model_alias", "native_reason").len().collect())
+"""
+PANDAS = """
+import pandas, sys
+chunks = pandas.read_json(sys.argv[1], lines=True, chunksize=200_000)
+keys = ["route_id", "model_alias", "native_reason"]
+print(pandas.concat(chunk.groupby(keys, dropna=False).size() for chunk in chunks).groupby(keys, dropna=False).sum())
+"""
+JQ = 'reduce inputs as $r ({}; .["\\($r.route_id) \\($r.model_alias) \\($r.native_reason)"] += 1)'
+# In a process of its own: a child starts out with its parent's memory, which would spoil the peaks.
+GENERATE = """
+import duckdb, sys
+duckdb.execute(open(sys.argv[1]).read())
+duckdb.execute(f"set enable_progress_bar = false; copy (from {sys.argv[2]}) to $path (format json)", {"path": sys.argv[3]})
+"""
+
+
+class Logs:
+    """Each input is made the first time that it is asked for."""
+
+    def __init__(self, folder, scale):
+        self.folder, self.scale = folder, scale
+
+    def _made(self, name, make):
+        path = self.folder / name
+        if not path.exists():
+            draft = self.folder / f"draft-{name}"
+            make(draft)
+            draft.rename(path)
+        return path
+
+    def _generated(self, name, table):
+        command = [*python(GENERATE), Path(__file__).with_name("decisions.sql"), table]
+        return self._made(name, lambda path: subprocess.run([*command, path], check=True))
+
+    def jsonl(self, millions, routes=20):
+        records = int(millions * 1e6 * self.scale)
+        return self._generated(f"{records}-{routes}.jsonl", f"decisions({records}, {routes})")
+
+    def batch(self):
+        records = int(200_000 * self.scale)
+        return self._generated(f"batch-{records}.jsonl", f"batch_lines({records})")
+
+    def store(self, millions, routes=20):
+        log = self.jsonl(millions, routes)
+        return self._made(f"{log.stem}.duckdb", lambda path: run([*AUDIT, "ingest", log, "--db", path]))
+
+    def gzipped(self, files):
+        log = self.jsonl(2)
+
+        def make(folder):
+            folder.mkdir()
+            with log.open("rb") as lines:
+                for number in range(files):
+                    with gzip.open(folder / f"{number:04d}.jsonl.gz", "wb", compresslevel=6) as part:
+                        left = int(2e6 * self.scale) // files
+                        while left and (block := list(islice(lines, min(left, 10_000)))):
+                            part.write(b"".join(block))
+                            left -= len(block)
+
+        return self._made(f"{log.stem}-gzip-{files}", make)
+
+
+def python(script, *arguments):
+    return [sys.executable, "-c", script, *arguments]
+
+
+def comparisons(logs):
+    """By name: the command, its rival and the target ratio. Only the chosen ones have their inputs made."""
+
+    def baseline(*arguments):
+        return [*AUDIT, "baseline", *arguments]
+
+    def yardstick(millions, routes=20):
+        return python(YARDSTICK, logs.jsonl(millions, routes))
+
+    def two_million():
+        return baseline(logs.jsonl(2))
+
+    return {
+        "baseline 2M / yardstick": lambda: (two_million(), yardstick(2), 2.5),
+        "baseline 2M / Polars": lambda: (two_million(), python(POLARS, logs.jsonl(2)), None),
+        "baseline 2M / pandas": lambda: (two_million(), python(PANDAS, logs.jsonl(2)), 0.2),
+        "baseline 2M / jq": lambda: (two_million(), ["jq", "-n", JQ, logs.jsonl(2)], 0.2),
+        "violations 2M / baseline": lambda: ([*AUDIT, "violations", logs.jsonl(2)], two_million(), 2),
+        "baseline --db 2M / yardstick": lambda: (baseline("--db", logs.store(2)), yardstick(2), 1.25),
+        "review --db 2M, 300 routes / yardstick": lambda: (
+            [*AUDIT, "review", "--db", logs.store(2, 300)],
+            yardstick(2, 300),
+            6,
+        ),
+        "5,000 gzip files / one": lambda: (baseline(logs.gzipped(5000)), baseline(logs.gzipped(1)), 2),
+        "batch output / hand-written": lambda: (baseline(logs.batch()), python(BATCH_QUERY, logs.batch()), 2),
+        "baseline 20M / 2M": lambda: (baseline(logs.jsonl(20)), two_million(), 11),
+        "baseline --db 20M / yardstick": lambda: (baseline("--db", logs.store(20)), yardstick(20), 0.25),
+    }
+
+
+def run(command):
+    """Seconds and peak megabytes."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--folder", type=Path, help="keep the logs here between runs")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--only", default="", help="only the comparisons whose name holds this")
+    parser.add_argument("--scale", type=float, default=1, help="shrink the logs, to try the script out")
+    options = parser.parse_args()
+    print("| Comparison | audit | Rival | Ratio | Target | Peak memory |\n|---|--:|--:|--:|---|--:|")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.folder or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, make in comparisons(Logs(folder, options.scale)).items():
+            if options.only not in name:
+                continue
+            measured, against, at_most = make()
+            run(measured)  # fills the page cache
+            pairs = [(run(measured), run(against)) for _ in range(options.runs)]
+            ours, theirs = (median(pair[side][0] for pair in pairs) for side in (0, 1))
+            ratio = median(one[0] / other[0] for one, other in pairs)
+            target = "" if at_most is None else f"{at_most}x: {'met' if ratio <= at_most else 'MISSED'}"
+            peak = max(one[1] for one, _ in pairs)
+            print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f}x | {target} | {peak:,.0f} MB |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
