@@ -76,7 +76,7 @@ answers as (
         *,
         unnest(body.choices) as answer
     from (
-        select *, count(*) filter (where opens) over (partition by line.source_id, id order by position) as turn
+        select *, sum(opens::integer) over (partition by line.source_id, id order by position) as turn
         from marked
     )
 ),

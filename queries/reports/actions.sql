@@ -49,9 +49,12 @@ with marked as (
 
 select
     *,
-    greatest(count(*) filter (where not is_extra_choice) over in_order, 1) as step,
-    1 + count(*) filter (where not is_extra_choice and action in ('retry', 'repair', 'fallback'))
-        over (in_order rows between unbounded preceding and 1 preceding) as attempt_number,
+    greatest(sum((not is_extra_choice)::integer) over in_order, 1)::bigint as step,
+    1 + coalesce(
+        sum((not is_extra_choice and action in ('retry', 'repair', 'fallback'))::integer)
+            over (in_order rows between unbounded preceding and 1 preceding),
+        0
+    )::bigint as attempt_number,
     first_value(max_attempts) over in_order as attempts_allowed
 from marked
 window in_order as (partition by action_scope order by timestamp, fallback_attempt, choice, source_id, row_id);

@@ -15,8 +15,8 @@ timeline as (
 stretches as (
     select
         *,
-        max(time_us) filter (where is_longer) over (partition by pile order by time_us) as last_longer,
-        min(time_us) filter (where is_longer) over (partition by pile order by time_us desc) as next_longer
+        max(if(is_longer, time_us, null)) over (partition by pile order by time_us) as last_longer,
+        min(if(is_longer, time_us, null)) over (partition by pile order by time_us desc) as next_longer
     from timeline
 )
 

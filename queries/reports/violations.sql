@@ -7,7 +7,7 @@ with waivers as (
 located as (
     select
         rule, action_scope, request_id, route_id, timestamp, source_id, position, label, row_id,
-        sum(wasted_units) filter (where broken) over (partition by rule, action_key)::bigint as wasted_units,
+        sum(if(broken, wasted_units, null)) over (partition by rule, action_key)::bigint as wasted_units,
         action_key,
         case
             when broken is null then 'undecided'

@@ -2,7 +2,10 @@
 update records
 set position = numbered.position
 from (
-    select rowid as row_id, count(*) filter (where opens_row) over (partition by source_id order by rowid) as position
+    -- A running count with FILTER takes quadratic time.
+    select
+        rowid as row_id,
+        sum(opens_row::integer) over (partition by source_id order by rowid rows unbounded preceding) as position
     from records
     where position is null and source_id in (select unnest($source_ids))
 ) as numbered

@@ -1,0 +1,129 @@
+"""`baseline` and `unmapped`, with the filters and exit codes that every report shares."""
+
+import tomllib
+
+import pytest
+from support import audit, call, findings, pick, refusal, report, routes, traffic, write
+
+MIXED = [
+    *(call(number) for number in range(90)),
+    *(call(number, "length") for number in range(90, 98)),
+    call(98, None, stream_started=True),
+    call(99, None),
+    call(100, None, http_status=503, output_units=None),
+]
+
+
+def test_counts():
+    row = routes(write("log.jsonl", [{**row, "timestamp": None} for row in MIXED]))["chat"]
+    assert pick([row], "records", "generations", "truncated", "interrupted", "no_reason", "complete", "unknown") == [
+        (101, 100, 8, 1, 1, 90, 3)
+    ]
+    assert pick([row], "rate", "rate_low", "rate_high")[0] == pytest.approx((0.08, 0.0411, 0.15), abs=1e-4)
+
+
+def test_a_route_with_no_reasons_cannot_be_judged():
+    log = write("log.jsonl", [call(number, None) for number in range(5)])
+    assert routes(log)["chat"]["rate"] is None
+    result = audit("baseline", log, "--check")
+    assert (result.code, result.out[:12]) == (3, "Cannot judge")
+
+
+@pytest.mark.parametrize(("cut", "missing", "code"), [(0, 0, 0), (12, 0, 0), (50, 0, 1), (0, 100, 3), (50, 100, 1)])
+def test_max_rate_can_fail_but_not_pass_on_a_lower_bound(cut, missing, code):
+    write("audit.toml", "[defaults]\nmax_rate = 0.01\n")
+    reasons = ["length"] * cut + [None] * missing + ["stop"] * (1000 - cut - missing)
+    log = write(
+        "log.jsonl", [call(number, reason, timestamp=None, output_units=None) for number, reason in enumerate(reasons)]
+    )
+    assert audit("baseline", log, "--check").code == code
+    assert (routes(log)["chat"]["rate_high"] is None) == bool(missing)
+
+
+def test_bursts_widen_the_interval():
+    def width(is_cut):
+        row = routes(write("log.jsonl", [call(n, "length" if is_cut(n) else "stop") for n in range(6000)]))["chat"]
+        assert row["rate"] == 0.05
+        return row["rate_high"] - row["rate_low"]
+
+    assert width(lambda n: n % 1200 < 60) > 3 * width(lambda n: n % 20 == 0)
+
+
+def test_filters_and_days_follow_the_zone():
+    log = write(
+        "log.jsonl", [*(call(60 * hour) for hour in range(48)), call(1, timestamp=None), call(2, route_id="other")]
+    )
+    found = report(
+        "baseline",
+        log,
+        "--route",
+        "chat",
+        "--since",
+        "2026-08-31",
+        "--until",
+        "2026-09-02",
+        "--tz",
+        "Asia/Tokyo",
+        "--by",
+        "day",
+    )
+    assert pick(found["routes"], "day", "records") == [("2026-08-31", 15), ("2026-09-01", 24)]
+    assert found["coverage"]["filtered"] == 11
+    assert findings(found, "untimed_records")
+
+
+def test_the_rate_per_action_counts_retries_once():
+    rows = [call(0, "length", action_scope="a"), call(1, "length", action_scope="a"), call(2, action_scope="b")]
+    assert pick(routes(write("log.jsonl", rows)).values(), "rate", "action_rate") == [(2 / 3, 0.5)]
+
+
+def test_three_hundred_routes_fit_a_terminal_worst_first():
+    rows = [
+        call(n, "length" if n % 300 == 77 else "stop", route_id=f"a-rather-long-route-name-{n % 300}")
+        for n in range(3000)
+    ]
+    lines = audit("baseline", write("log.jsonl", rows)).out.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert len(lines) < 100
+    assert "name-77" in lines[0] + lines[1]
+    assert lines[-1] == "Next: audit changes log.jsonl"
+
+
+def test_percentiles():
+    rows = traffic(1000)
+    lengths = sorted(pick(rows, "output_units"))
+    row = routes(write("log.jsonl", rows))["chat"]
+    assert (row["output_p50"], row["output_p99"]) == (lengths[499], lengths[989])
+
+
+def test_one_unmapped_value_is_an_alert_with_toml_that_decides_nothing():
+    write("audit.toml", '[routes.chat]\nowner = "team"\n')
+    log = write("log.jsonl", [call(), call(1, "brand new", provider_family="openai", selected_action="accept")])
+    (value,) = report("unmapped", log)["values"]
+    assert pick([value], "native_reason", "count", "routes", "models", "owners", "actions") == [
+        ("brand new", 1, ["chat"], ["general"], ["team"], {"accept": 1})
+    ]
+    assert audit("unmapped", log, "--check").code == 1
+    assert tomllib.loads(value["toml"]) == {"reasons": {"openai": {}}}
+    write("audit.toml", value["toml"].replace("# brand", "brand").replace("CHOOSE_A_STATE", "incomplete_limit"))
+    assert (audit("unmapped", log, "--check").code, routes(log)["chat"]["truncated"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--since", "soon"],
+        ["--tz", "Mars"],
+        ["--by", "colour"],
+        ["--format", "xml"],
+        ["--nope"],
+        ["--field", "x=y"],
+        ["--db", "a"],
+        ["--config", "absent.toml"],
+        ["--memory-limit", "lots"],
+        ["--input-format", "xml"],
+        ["--output", "log.jsonl", "--format", "csv"],
+    ],
+)
+def test_a_bad_option_gets_one_line(options):
+    assert refusal("baseline", write("log.jsonl", [call()]), *options).startswith("error: ")

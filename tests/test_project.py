@@ -1,0 +1,107 @@
+"""The package as installed and as a process: layers, start-up, Ctrl-C, and what it leaves behind."""
+
+import ast
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+import pytest
+from support import COMMAND, ROOT, SAMPLES, call, report, write
+
+ENGINES = {"duckdb", "numpy", "polars", "pyarrow", "distributed"}
+MAY_IMPORT = {
+    "cli": {"reports", "render", "ingest", "store"},
+    "reports": {"store", "stats", "endings"},
+    "ingest": {"store", "endings"},
+    "store": {"endings"},
+    "render": {"endings"},
+    "stats": set(),
+    "endings": set(),
+}
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_layers(layer):
+    nodes = [node for path in (ROOT / "audit" / layer).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
+    ours = {module.split(".")[1] for module in modules if module.startswith("audit.")}
+    assert ours & MAY_IMPORT.keys() <= {layer, *MAY_IMPORT[layer]}
+    assert ("duckdb" in modules) == (layer == "store")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["-m", "audit", "--help"], ["-m", "audit", "baseline", "--help"], ["-c", "import audit; audit.normalize('stop')"]],
+)
+def test_help_and_the_api_import_no_engine(arguments):
+    log = subprocess.run(
+        [sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True
+    ).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "audit.guard" in imported
+    assert not imported & ENGINES
+
+
+def test_ctrl_c_stops_a_query_that_would_never_end_and_leaves_nothing():
+    scratch = Path("scratch").absolute()
+    scratch.mkdir()
+    endless = "select sum(hash(i) % 7) from range(1000000000000000) as t(i)"
+    process = subprocess.Popen(
+        [*COMMAND, "sql", endless, write("log.jsonl", [call()])],
+        env={**os.environ, "TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not list(scratch.iterdir()):
+        assert process.poll() is None
+        time.sleep(0.01)
+    time.sleep(1)
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=60)[1], process.returncode) == (b"stopped\n", 130)
+    assert list(scratch.iterdir()) == []
+
+
+def test_threads_and_memory_limit_reach_the_engine():
+    query = "select current_setting('threads') as threads, current_setting('memory_limit') as memory"
+    rows = report("sql", query, write("log.jsonl", [call()]), "--threads", 1, "--memory-limit", "300MiB")["rows"]
+    assert rows == [{"threads": 1, "memory": "300.0 MiB"}]
+
+
+@pytest.mark.skipif(not shutil.which("uv") or not shutil.which("git"), reason="needs uv and git")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout(source):
+    def run(*command, **options):
+        return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+    copy = Path("copy").absolute()
+    for folder in ("audit", "queries"):
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / file, copy)
+    shipped = {
+        path.relative_to(copy).as_posix().replace("queries/", "audit/queries/") for path in copy.glob("*/**/*.*")
+    }
+    if source == "wheel":
+        run("uv", "build", "--wheel", "--out-dir", "dist", copy)
+        (package,) = Path("dist").glob("*.whl")
+    else:
+        for command in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "test"],
+        ):
+            run("git", "-C", copy, *command)
+        package = f"git+{copy.as_uri()}"
+    run("uv", "pip", "install", "--no-deps", "--python", sys.executable, "--target", "site", package)
+    assert [name for name in shipped if not Path("site", name).exists()] == []
+    # -S keeps the checkout's editable install out of sight.
+    path = os.pathsep.join(["site", sysconfig.get_path("purelib")])
+    assert "were cut off" in run(
+        sys.executable, "-S", "site/bin/audit", "baseline", SAMPLES, env={**os.environ, "PYTHONPATH": path}
+    )

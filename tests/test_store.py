@@ -1,0 +1,155 @@
+"""The store never counts a record twice and never loses one."""
+
+import gzip
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import duckdb
+import pytest
+from support import COMMAND, ROOT, SAMPLES, audit, call, findings, pick, records, refusal, report, routes, write
+
+DB = ("--db", "store.duckdb")
+ROWS = [call(number, "length" if number % 10 == 0 else "stop") for number in range(100)]
+
+
+def ingest(*arguments):
+    found = report("ingest", *arguments, *DB)
+    assert found["stored_records"] == report("baseline", *DB)["coverage"]["records"]
+    return found["stored_records"], pick(found["sources"], "status")
+
+
+def test_repeated_renamed_and_overlapping_exports():
+    assert ingest(write("a.jsonl", ROWS[:60])) == (60, ["added"])
+    assert ingest("a.jsonl") == (60, ["unchanged"])
+    assert ingest(Path("a.jsonl").rename("b.jsonl")) == (60, ["unchanged"])
+    assert ingest(write("c.jsonl", ROWS[40:])) == (100, ["added"])
+    assert ingest("--remove", "a.jsonl") == (60, ["removed"])
+
+
+@pytest.mark.parametrize("request_id", [{}, {"request_id": None, "timestamp": None}])
+def test_a_log_that_grows_and_is_rotated(request_id):
+    whole = write("live.jsonl", [row | request_id for row in ROWS[:80]]).read_bytes()
+    assert ingest(write("live.jsonl", whole[: len(whole) // 2 + 20]))[0] == 40
+    assert ingest(write("live.jsonl", whole)) == (80, ["grown"])
+    assert report("baseline", *DB)["coverage"]["unreadable"] == 0
+    assert (
+        ingest(
+            write("live.jsonl.1.gz", gzip.compress(whole)), write("live.jsonl", [row | request_id for row in ROWS[80:]])
+        )[0]
+        == 100
+    )
+
+
+def test_replace_and_prune():
+    ingest(write("a.jsonl", ROWS))
+    assert ingest(write("a.jsonl", ROWS[10:]), "--replace") == (90, ["replaced"])
+    assert ingest("--prune-before", "2026-08-31 01:00")[0] == 40
+    assert ingest(write("b.jsonl", ROWS))[0] == 40
+    assert pick(report("inspect", *DB)["sources"], "source") == ["a.jsonl", "b.jsonl"]
+
+
+def test_a_mapping_edit_changes_history_and_labels_are_kept():
+    ingest(write("a.jsonl", [call(0, "novel", tenant="acme")]), "--field", "labels.tenant=tenant")
+    write("audit.toml", '[reasons.common]\nnovel = "output_cap"\n')
+    assert pick(report("baseline", *DB, "--by", "tenant")["routes"], "tenant", "truncated") == [("acme", 1)]
+
+
+@pytest.fixture(scope="module")
+def sample_store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("store") / "records.duckdb"
+    report("ingest", SAMPLES, "--db", path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["baseline"],
+        ["baseline", "--by", "source", "--since", "7d"],
+        ["unmapped"],
+        ["changes"],
+        ["caps"],
+        ["violations"],
+        ["review"],
+        ["records", "--unrecovered"],
+        ["mapping", "shadow"],
+        ["sql", "from decisions order by request_id limit 500"],
+    ],
+    ids=" ".join,
+)
+def test_the_same_answer_from_the_store_as_from_the_files(sample_store, command):
+    def answer(*inputs):
+        result = audit(*command, *inputs, "--format", "json")
+        assert result.code == 0
+        return result.out.replace(f"--db {sample_store}", str(SAMPLES))
+
+    assert answer("--db", sample_store) == answer(SAMPLES)
+
+
+def many_files():
+    padding = "x" * 2000
+    for part in range(6):
+        write(f"logs/{part}.jsonl", [call(number, reply=padding) for number in range(1500 * part, 1500 * part + 2000)])
+    return 9500
+
+
+def test_a_killed_ingest_is_finished_by_the_next():
+    total = many_files()
+    process = subprocess.Popen([*COMMAND, "ingest", "logs", *DB], stdout=subprocess.DEVNULL)
+    log = Path("store.duckdb.wal")
+    while process.poll() is None and not (log.exists() and log.stat().st_size > 100_000):
+        time.sleep(0.002)
+    process.kill()
+    assert process.wait() == -signal.SIGKILL
+    partial = report("baseline", *DB)
+    assert partial["coverage"]["read"] == 2000 * partial["coverage"]["files"] < 12_000
+    assert bool(findings(partial, "unfinished_ingest")) == bool(partial["coverage"]["files"])
+    assert ingest("logs")[0] == total
+
+
+def test_a_full_disk_leaves_a_store_that_opens():
+    total = many_files()
+    ingest("logs/0.jsonl")
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+
+    done = subprocess.run([*COMMAND, "ingest", "logs", *DB], capture_output=True, text=True, preexec_fn=little_room)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "error: the disk is full; free some space and run the same command again\n",
+    )
+    assert report("baseline", *DB)["coverage"]["records"] >= 2000
+    assert ingest("logs")[0] == total
+
+
+def test_foreign_newer_and_locked_stores():
+    log = write("a.jsonl", ROWS)
+    before = log.read_bytes()
+    duckdb.connect("other.duckdb").execute("create table t (x integer)").close()
+    for foreign in ("a.jsonl", "other.duckdb"):
+        assert "not an audit store" in refusal("ingest", write("b.jsonl", ROWS), "--db", foreign)
+    assert log.read_bytes() == before
+    assert "no store" in refusal("baseline", *DB)
+    ingest(log)
+    with duckdb.connect("store.duckdb") as store:
+        assert (
+            "locked by another process"
+            in subprocess.run([*COMMAND, "baseline", *DB], capture_output=True, text=True).stderr
+        )
+        store.execute("update meta set value = '2' where key = 'schema_version'")
+    assert "newer store" in refusal("baseline", *DB)
+
+
+def test_a_version_1_store_opens_whole_and_takes_more():
+    """The fixture must never be rewritten: it stands for the stores that users hold."""
+    write("store.duckdb", gzip.decompress((ROOT / "tests/stores/version-1.duckdb.gz").read_bytes()))
+    assert pick(routes(*DB).values(), "route_id", "records", "truncated") == [("chat", 100, 10), ("m", 1, 1)]
+    assert pick(records(*DB, "--request", "req-00010"), "source", "position", "labels", "output_units", "cause") == [
+        ("a.jsonl", 11, {"tenant": "acme"}, 110, "output_cap")
+    ]
+    assert ingest(write("new.jsonl", [*ROWS[90:], call(100)]))[0] == 102
+    assert routes(*DB)["chat"]["truncated"] == 10
