@@ -43,7 +43,8 @@ JQ = 'reduce inputs as $r ({}; .["\\($r.route_id) \\($r.model_alias) \\($r.nativ
 GENERATE = """
 import duckdb, sys
 duckdb.execute(open(sys.argv[1]).read())
-duckdb.execute(f"set enable_progress_bar = false; copy (from {sys.argv[2]}) to $path (format json)", {"path": sys.argv[3]})
+duckdb.execute("set enable_progress_bar = false")
+duckdb.execute(f"copy (from {sys.argv[2]}) to $path (format json)", {"path": sys.argv[3]})
 """
 
 
@@ -145,6 +146,7 @@ def main():
     parser.add_argument("--only", default="", help="only the comparisons whose name holds this")
     parser.add_argument("--scale", type=float, default=1, help="shrink the logs, to try the script out")
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     print("| Comparison | audit | Rival | Ratio | Target | Peak memory |\n|---|--:|--:|--:|---|--:|")
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.folder or Path(temporary)

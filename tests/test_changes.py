@@ -120,7 +120,9 @@ def test_a_rise_in_the_last_two_hours_is_an_alert_and_an_older_one_a_spike():
         at_rate(0.5 if day > 14 - 1 / 24 or 5 < day < 5 + 1 / 24 else 0.002)(row, rng)
 
     found = report("changes", write("log.jsonl", traffic(change=bursts)))
-    assert [finding["id"] for finding in found["findings"]] == ["recent_rise", "spike"]
+    assert pick(found["findings"], "severity") == ["alert", "note"]
+    assert "Sat 2026-09-05 00:00" in findings(found, "spike")[0]["message"]
+    assert [round(days_in(onset), 1) for onset in pick(found["changes"], "onset")] == [14]
 
 
 def test_a_fall_is_no_alert():

@@ -150,7 +150,8 @@ def test_require_complete():
 def test_the_api_and_the_audit_share_a_configuration():
     config = write(
         "audit.toml",
-        '[providers]\nown = "anthropic"\n[reasons.anthropic]\nnovel = "incomplete_limit"\n[routes.r.reasons]\nnovel = "malformed"\n',
+        '[providers]\nown = "anthropic"\n[reasons.anthropic]\nnovel = "incomplete_limit"\n'
+        '[routes.r.reasons]\nnovel = "malformed"\n',
     )
     log = write("log.jsonl", [{"route": route, "provider": "own", "stop_reason": "novel"} for route in "qr"])
     live = [normalize("novel", "own", config=load_config(config), route=route).cause for route in "qr"]

@@ -135,7 +135,7 @@ def test_an_export_reads_back_with_the_same_results(export):
 
 def test_sql():
     log = write("log.jsonl", ACTIONS)
-    query = "select state, sum(output_units) as tokens from decisions where route_id = 'chat' group by 1 order by 2 desc limit 1;"
+    query = "select state, sum(output_units) as tokens from decisions group by 1 order by 2 desc limit 1;"
     assert report("sql", query, log, "--until", "2026-08-31 00:04")["rows"] == [
         {"state": "incomplete_limit", "tokens": 203}
     ]

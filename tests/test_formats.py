@@ -83,7 +83,8 @@ OWN_SHAPE = [
 def test_fields_and_labels_map_any_shape():
     write(
         "audit.toml",
-        '[fields]\ntimestamp = "meta.when"\nnative_reason = "llm.ended[0]"\nroute_id = { path = "job", pattern = "_([a-z]+)$" }\n'
+        '[fields]\ntimestamp = "meta.when"\nnative_reason = "llm.ended[0]"\n'
+        'route_id = { path = "job", pattern = "_([a-z]+)$" }\n'
         'model_alias = { path = "$file", pattern = "(\\\\w+)\\\\.jsonl" }\n[labels]\ntenant = "meta.tenant"\n',
     )
     log = write("big.jsonl", OWN_SHAPE)

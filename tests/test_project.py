@@ -28,7 +28,7 @@ MAY_IMPORT = {
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_layers(layer):
     nodes = [node for path in (ROOT / "audit" / layer).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
-    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module}
     modules |= {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
     ours = {module.split(".")[1] for module in modules if module.startswith("audit.")}
     assert ours & MAY_IMPORT.keys() <= {layer, *MAY_IMPORT[layer]}

@@ -77,8 +77,8 @@ CASES = [
     ("unknown_retried", [step("novel", "retry"), done()], [failed(), done()]),
     (
         "spliced_stream",
-        [cut("fallback", bytes_emitted=9), done(route_id="roomy", bytes_emitted=9)],
-        [cut("fallback"), done(route_id="roomy", bytes_emitted=9)],
+        [failed("fallback", bytes_emitted=9), done(route_id="roomy", bytes_emitted=9)],
+        [failed("fallback"), done(route_id="roomy", bytes_emitted=9)],
     ),
     ("unchanged_retry", [cut("retry"), done()], [cut("repair"), done(max_output_units=4096)]),
     ("unchanged_retry", [rejected(), done(route_id="roomy")], [rejected(), done(input_units=200)]),
@@ -141,6 +141,11 @@ def test_a_rule_that_could_not_run_is_no_pass():
     assert set(statuses(found).values()) == {"not_checkable"}
     assert all(row["missing"] for row in found["rules"])
     assert audit("violations", log, "--check").code == 3
+
+
+def test_each_record_with_no_action_is_its_own():
+    log = write("log.jsonl", [call(number, "length", selected_action="accept") for number in range(3)])
+    assert len(report("violations", log)["violations"]) == 3
 
 
 def test_filters_select_whole_actions():

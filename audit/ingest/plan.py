@@ -65,8 +65,9 @@ def plan_for(examined: Examined, format: Format, reading: Reading) -> Plan:
     )
     spelled = _spellings(format, bodies)
     keys = sorted({key for row in rows for key in row} | {name for name, _ in examined.columns})
+    declared = {key.lower() for key in shape}
     respelled = tuple(
-        (spelled[squashed(key)], key) for key in keys if key.lower() not in spelled and squashed(key) in spelled
+        (spelled[squashed(key)], key) for key in keys if key.lower() not in declared and squashed(key) in spelled
     )
     nested = [key for key in keys if shape.get(spelled.get(key.lower(), ""), TEXT) != TEXT]
     as_text = {key.lower() for key in nested if any(isinstance(row.get(key), str) for row in rows)}

@@ -55,6 +55,7 @@ def write_csv(report: Report, zone: ZoneInfo, out: TextIO) -> None:
         return
     rows = [_public(row) for row in section.rows]
     keys = list(dict.fromkeys(key for row in rows for key in row)) or section.header
+    keys = keys or [column.key for column in section.columns if not column.key.startswith("_")]
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(_csv_cell(key, zone) for key in keys)
     writer.writerows([_csv_cell(row.get(key), zone) for key in keys] for row in rows)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from audit.endings.states import STATES
-from audit.model import FIELDS, Column, Finding, Report, Row, Section
+from audit.model import FIELDS, SHORT_NAMES, Column, Finding, Report, Row, Section
 from audit.phrases import counted, percent
 from audit.reports.groups import BY_ROUTE, Grouping, group_rows
 from audit.reports.hidden_cuts import hidden_cut_findings, infer_caps
@@ -30,7 +30,8 @@ def baseline(logs: Logs, by: Sequence[str] = ()) -> Report:
     rows = routes if grouping.keys == BY_ROUTE else group_rows(logs, grouping)
     if grouping.keys[0] in ("day", "hour", "week"):
         rows.sort(key=lambda row: row["group"])
-    heading = "Route" if grouping.keys == BY_ROUTE else " / ".join(grouping.keys)
+    short = {field: name for name, field in SHORT_NAMES.items()}
+    heading = " / ".join(short.get(key, key) for key in grouping.keys).capitalize()
     gated = [row for row in routes if logs.config.route(row["route_id"]).max_rate is not None]
     return Report(
         "baseline",

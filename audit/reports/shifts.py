@@ -67,7 +67,7 @@ def histories(logs: Logs, metrics: list[Metric]) -> list[History]:
 
 
 def _history(metric: Metric, series: Series, hourly: Series) -> History:
-    detection = latest = detect(series.n, series.k, bucket_hours=series.hours)
+    detection = latest = _with_bursts_as_spikes(detect(series.n, series.k, bucket_hours=series.hours), series)
     recent_start = series.time(detection.recent_start)
     if series.width > HOUR:
         skipped = max(len(hourly.n) - _RECENT_HISTORY_HOURS, 0)
@@ -75,6 +75,20 @@ def _history(metric: Metric, series: Series, hourly: Series) -> History:
         recent_start = hourly.time(skipped + latest.recent_start)
     is_current = series.time(len(series.n)) > hourly.time(len(hourly.n) - 2)
     return History(metric, series, detection, latest.recent_p_value if is_current else 1.0, recent_start)
+
+
+def _with_bursts_as_spikes(detection: Detection, series: Series) -> Detection:
+    """On a route with hardly any events, even a clipped burst passes for an incident of the shortest length."""
+    changes, spikes = list(detection.changes), set(detection.spikes)
+    for rise, fall in pairwise(detection.changes):
+        events = series.k[rise.index : fall.index]
+        if rise.direction > 0 > fall.direction and len(events) > 2:
+            pairs = events[1:] + events[:-1]
+            if pairs.max() >= 0.9 * events.sum():
+                changes = [change for change in changes if change not in (rise, fall)]
+                start = rise.index + int(pairs.argmax())
+                spikes.update(i for i in (start, start + 1) if series.k[i] >= 0.2 * pairs.max())
+    return replace(detection, changes=tuple(changes), spikes=tuple(sorted(spikes)))
 
 
 def _shift(series: Series, change: Change) -> Shift:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-_Z = 1.645  # one-sided 95%
+_Z = 2.326  # one-sided 99%: a cap that proves too small costs more than a few spare tokens
 
 
 class Survival:
@@ -30,7 +30,7 @@ class Survival:
         return float(self._longer[index]) if index >= 0 else 1.0
 
     def smallest_cap(self, target: float, *, surely: bool = True) -> int | None:
-        """The least length with at most ``target`` of answers beyond it, by default at 95% confidence."""
+        """The least length with at most ``target`` of answers beyond it, by default at 99% confidence."""
         rates = _poisson_upper(self._longer * self._sample) / self._sample if surely else self._longer
         enough = np.flatnonzero(rates <= target)
         return int(self.lengths[enough[0]]) if enough.size else None
@@ -42,8 +42,8 @@ class Survival:
 
 
 def sample_needed(target: float) -> int:
-    """Answers needed to vouch for ``target`` when none of them is cut: the rule of three."""
-    return math.ceil(3 / target - 1e-6)
+    """Answers needed to vouch for ``target`` when none of them is cut."""
+    return math.ceil(5 / target - 1e-6)
 
 
 def _poisson_upper(events: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -120,7 +120,7 @@ class Database:
         import polars as pl
 
         with _explained():
-            reader: Any = self.execute(statement, **values).to_arrow_reader(_BATCH_ROWS)
+            reader: Any = self._connection.sql(statement, params=values or None).to_arrow_reader(_BATCH_ROWS)
             yield pl.DataFrame(reader.schema.empty_table())
             for batch in reader:
                 yield pl.DataFrame(batch)

@@ -1,12 +1,16 @@
 -- Macros for the attributes of a span.
 
+-- After a trip through Parquet, a value has every type's key, and all but one are null.
+create or replace temp macro set_values(value, path) as
+    list_filter(json_extract(value, path), lambda found: json_type(found) <> 'NULL');
+
 -- OTLP's list of {key, value: {stringValue | intValue | arrayValue ...}} as one JSON object.
 create or replace temp macro attribute_object(pairs) as '{' || array_to_string(list_transform(
     from_json(pairs, '[{"key": "VARCHAR", "value": "JSON"}]'),
     lambda pair: to_json(pair.key) || ':' || coalesce(if(
-        json_exists(pair.value, '/arrayValue'),
-        to_json(json_extract(pair.value, '$.arrayValue.values[*].*')),
-        json_extract(pair.value, '$.*')[1]
+        json_type(pair.value, '/arrayValue') = 'OBJECT',
+        to_json(set_values(pair.value, '$.arrayValue.values[*].*')),
+        set_values(pair.value, '$.*')[1]
     ), 'null')
 ), ',') || '}';
 

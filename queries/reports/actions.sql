@@ -21,7 +21,7 @@ select
     action,
     route_settings.* exclude (kind),
     coalesce(action_scope, request_id, 'row ' || position) as label,
-    coalesce(hash(action_scope), row_id::ubigint) as action_key,
+    if(action_scope is null, row_id::ubigint, hash(action_scope)) as action_key,
     coalesce(input_units, 0)::bigint + coalesce(output_units, 0) as spent_units,
     regexp_replace(lower(normalized_state), '[ -]', '_', 'g') as logged_state
 from classified

@@ -96,6 +96,11 @@ create or replace temp macro as_reason(x) as case
     else x
 end;
 
+create or replace temp macro as_word(x) as case
+    when x >= 'A' and x < '{' and strlen(x) <= 120 and not suffix(x, ' ') then x  -- the usual case, and trim is slow
+    else nullif(trim(as_reason(x)), '')
+end;
+
 -- Likewise an error's message, which often quotes the prompt.
 create or replace temp macro as_error_code(x) as case
     when x is null then null
