@@ -12,6 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from made_up_logs import chat
 from support import COMMAND, SECRET, call, findings, jsonl, pick, records, refusal, report, write
 
 ROWS = [call(number, "length" if number % 4 == 0 else "stop") for number in range(12)]
@@ -111,6 +112,16 @@ def test_a_folder_of_mixed_files_with_a_readme():
     )
     found = report("records", "logs")
     assert (essentials(found["records"]), found["findings"]) == (essentials(ROWS), [])
+
+
+def test_many_small_files_give_what_each_gives_alone():
+    for part in range(24):
+        text = jsonl(chat(f"chat-{part}-{i}", *["stop"] * (1 + i % 2)) for i in range(part % 5 + 1))
+        text = [text, text.rstrip(), text + "{broken\n" + text, text + "\n" + LINES[part // 4]][part % 4]
+        write(f"logs/{part:02d}.gz", gzip.compress(text.encode()))
+    together, alone = report("records", "logs"), [report("records", path) for path in sorted(Path("logs").iterdir())]
+    assert together["records"] == [row for found in alone for row in found["records"]]
+    assert together["coverage"] == {key: sum(found["coverage"][key] for found in alone) for key in together["coverage"]}
 
 
 def test_standard_input():

@@ -50,6 +50,7 @@ class Examined:
     columns: tuple[tuple[str, str], ...] = ()  # of CSV and Parquet: name and type
     delimiter: str = ","
     is_sse: bool = False
+    content: bytes | None = None  # all of a small file
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -57,7 +58,7 @@ class Examined:
             yield stream
 
     def copied_to(self, path: Path) -> "Examined":
-        return replace(self, path=path, codec=PLAIN, unverified=None)
+        return replace(self, path=path, codec=PLAIN, unverified=None, content=None)
 
 
 def too_large(name: str) -> AuditError:
@@ -96,7 +97,7 @@ def _parquet(file: InputFile, database: Database, sample_size: int) -> Examined:
 def _text(examined: Examined, reading: Reading, scratch: Path, sample_size: int) -> Examined:
     head, is_whole = _head(examined, _HEAD)
     if is_whole:
-        examined = replace(examined, unverified=None)
+        examined = replace(examined, unverified=None, content=head)
     if not (encoding := json.detect_encoding(head)).startswith("utf-8"):
         with _transcribed(examined, encoding, copy := scratch_file(scratch)) as (text, written):
             shutil.copyfileobj(text, written)

@@ -162,7 +162,7 @@ def _are_gemini_chunks(rows: Sequence[Row]) -> bool:
 
 
 def _object(value: object) -> dict[str, Any]:
-    value = decoded(value)
+    value = decoded(value) if isinstance(value, str) and "{" in value else value
     return value if isinstance(value, dict) else {}
 
 

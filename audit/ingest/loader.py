@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from audit.config import Reading
 from audit.errors import AuditError, not_one_of
 from audit.ingest import containers, repair
+from audit.ingest.bundles import FEWEST_FILES, Bundle, rows_to_bundle
 from audit.ingest.examine import ARRAY, CONCATENATED, CSV, LINES, RECORD_LIMIT, Examined, NotALog, examine, too_large
-from audit.ingest.files import InputFile
+from audit.ingest.files import InputFile, scratch_file
 from audit.ingest.formats import FORMATS
 from audit.ingest.paths import FILE_NAME, find
 from audit.ingest.plan import Plan, body_shape, formats_in, paths_found, plan_for
@@ -90,6 +91,7 @@ class Loader:
         """``describe`` also notes the path behind each field. ``on_sample`` is shown each file's first rows."""
         loaded = Loaded()
         groups: dict[Plan, list[_Job]] = {}
+        bundles: dict[Plan, tuple[Bundle, list[_Job]]] = {}
         least, in_all, most = _SAMPLED_ROWS
         self.progress.begin("Opening", len(files))
         for file in files:
@@ -103,8 +105,21 @@ class Loader:
                 raise AuditError(f"cannot read {file.name}: {error.strerror}") from None
             else:
                 loaded.sources.append(job.source)
-                groups.setdefault(job.plan, []).append(job)
+                rows = rows_to_bundle(job.examined, job.plan) if len(files) >= FEWEST_FILES else 0
+                content, job = job.examined.content, replace(job, examined=replace(job.examined, content=None))
+                if content and rows:
+                    if job.plan not in bundles:
+                        bundles[job.plan] = Bundle(scratch_file(self.database.resources.scratch)), []
+                    bundle, members = bundles[job.plan]
+                    bundle.add(job.source.source_id, content, rows)
+                    members.append(job)
+                    if bundle.is_full:
+                        self._load_bundle(*bundles.pop(job.plan))
+                else:
+                    groups.setdefault(job.plan, []).append(job)
             self.progress.advance(1)
+        for bundle, members in bundles.values():
+            self._load_bundle(bundle, members)
 
         self.progress.begin("Reading", sum(job.examined.file.size for jobs in groups.values() for job in jobs))
         for jobs in groups.values():
@@ -141,6 +156,15 @@ class Loader:
         ]
         source.paths = paths_found(plan, examined.rows) if describe else {}
         return _Job(source, replace(examined, rows=examined.rows[:8]), plan)
+
+    def _load_bundle(self, bundle: Bundle, jobs: list[_Job]) -> None:
+        first = jobs[0]
+        whole = _Job(first.source, first.examined.copied_to(bundle.path), replace(first.plan, codec=containers.PLAIN))
+        keys_read = self._insert([whole], _USUAL_OBJECT_SIZE)
+        bundle.path.unlink()
+        self.database.run("store/number_rows", source_ids=[first.source.source_id])
+        self.database.run("store/unbundle", source_id=first.source.source_id, parts=as_json(bundle.parts))
+        self._account(jobs, keys_read, _USUAL_OBJECT_SIZE)
 
     def _load_verified(self, jobs: list[_Job]) -> None:
         with ThreadPoolExecutor(1) as pool:

@@ -17,7 +17,9 @@ join endings using (route_id);
 
 create or replace temp view acted as
 select
-    classified.*,
+    row_id, source_id, position, timestamp, action_scope, request_id, kind, route_id, provider_family, model_alias,
+    native_reason, has_reason, word, state, cause, is_allowed, is_generation, is_finished, is_cached, in_scope,
+    normalized_state, schema_valid, bytes_emitted, fallback_attempt, choice, input_units, output_units, max_output_units,
     action,
     route_settings.* exclude (kind),
     coalesce(action_scope, request_id, 'row ' || position) as label,
@@ -36,6 +38,11 @@ where not is_copy and action_scope <> ''
 group by scope_hash
 having count(*) > 1;
 
+create or replace temp table scopes_to_order as
+select distinct hash(action_scope)
+from scoped
+where action_scope is not null and hash(action_scope) in (from shared_scopes);
+
 create or replace temp table sequences as
 with marked as (
     select
@@ -43,8 +50,7 @@ with marked as (
         coalesce(choice > min(choice) over (partition by action_scope, request_id, fallback_attempt), false)
             as is_extra_choice
     from acted
-    where action_scope is not null and hash(action_scope) in (from shared_scopes)
-    qualify bool_or(in_scope) over (partition by action_scope)
+    where action_scope is not null and hash(action_scope) in (from scopes_to_order)
 )
 
 select

@@ -1,7 +1,27 @@
 -- The cap now in force on each route, and the signs that a larger one would not help. One row per route.
-with ordered as (
-    select *, coalesce(epoch_us(timestamp), 0)::hugeint * 10000000000 + row_id as place, is_truncated or is_interrupted as is_stopped
-    from cap_evidence
+with timed as not materialized (
+    select *, coalesce(epoch_us(timestamp), 0) as time_us, is_truncated or is_interrupted as is_stopped from cap_evidence
+),
+
+-- Keeping the latest 1,000 is slow on records in order of time, so the older days are left out first.
+recent_days as (
+    select route_index, max(day) filter (where from_here >= 1000) as first_day
+    from (
+        select route_index, time_us // 86400000000 as day,
+            sum(count(*)) over (partition by route_index order by day desc) as from_here
+        from timed
+        group by route_index, day
+    )
+    group by route_index
+),
+
+latest as (
+    select route_id, arg_max(
+        coalesce(max_output_units, 0) * 2::bigint + is_cut::integer, time_us::hugeint * 10000000000 + row_id, 1000
+    ) as recent
+    from timed join recent_days using (route_index)
+    where first_day is null or time_us // 86400000000 >= first_day
+    group by route_id
 ),
 
 summed as (
@@ -9,7 +29,6 @@ summed as (
         route_id,
         count(*) as generations,
         bool_or(has_reason or is_truncated) as can_judge,
-        arg_max(coalesce(max_output_units, 0) * 2::bigint + is_cut::integer, place, 1000) as recent,
         sum(reasoning_units) / nullif(sum(output_units) filter (where reasoning_units is not null), 0) as reasoning_share,
         count(*) filter (where is_cut) as cap_cuts,
         count(*) filter (where cause = 'context_window') as context_cuts,
@@ -20,7 +39,7 @@ summed as (
         quantile_disc(output_units, [0.25, 0.5, 0.75]) filter (where is_stopped) as stop_lengths,
         quantile_disc(latency_ms, [0.25, 0.5, 0.75]) filter (where is_stopped) as stop_latencies,
         quantile_disc(latency_ms, [0.25, 0.5, 0.75]) filter (where is_finished) as finished_latencies
-    from ordered
+    from timed
     group by route_id
 )
 
@@ -28,5 +47,5 @@ select
     * exclude (recent),
     [nullif(packed // 2, 0) for packed in recent] as recent_caps,
     [packed % 2 for packed in recent] as recent_cuts
-from summed
+from summed join latest using (route_id)
 order by route_id
