@@ -12,7 +12,9 @@ from audit.reports.unmapped import unmapped_findings
 from audit.store.logs import Logs
 
 FIELDS_NEEDED = tuple(
-    field for field in FIELDS if field not in ("schema_valid", "policy_class", "reasoning_units", "custom_id")
+    field
+    for field in FIELDS
+    if field not in ("schema_valid", "normalized_state", "policy_class", "reasoning_units", "custom_id")
 )
 _HEADER = ("route_id", "records", "generations", "truncated", "interrupted", "no_reason", "suspected", "rate")
 

@@ -1,0 +1,157 @@
+"""Examined files into `records`, with every row accounted for."""
+
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from audit.errors import AuditError
+from audit.ingest import containers, repair
+from audit.ingest.examine import ARRAY, CONCATENATED, CSV, LINES, RECORD_LIMIT, Examined, too_large
+from audit.ingest.plan import Plan
+from audit.ingest.statement import Statement
+from audit.model import Source
+from audit.store.database import Database, QueryError, as_json, literal_path
+
+_LINES_NAMED = 20
+_USUAL_OBJECT_SIZE = 16 << 20  # a larger buffer slows every file down
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    examined: Examined
+    plan: Plan
+    diagnosed: bool = False  # its unreadable lines are already known
+
+    def lightened(self) -> "Job":
+        """Fit to keep by the thousand."""
+        return replace(self, examined=replace(self.examined, rows=self.examined.rows[:8], content=None))
+
+
+@dataclass(frozen=True)
+class Inserter:
+    database: Database
+    only: Sequence[str] | None  # the fields to keep, if not all; every value is still checked
+    positions: bool
+
+    def load_bundle(self, path: Path, jobs: list[Job], rows_before: list[int]) -> None:
+        """``path`` holds the jobs' files, one after the other."""
+        first = jobs[0]
+        whole = Job(first.source, first.examined.copied_to(path), replace(first.plan, codec=containers.PLAIN))
+        keys_read = self._insert([whole], _USUAL_OBJECT_SIZE)
+        path.unlink()
+        self.database.run("store/number_rows", source_ids=[first.source.source_id])
+        parts = [
+            {"source_id": job.source.source_id, "rows_before": rows}
+            for job, rows in zip(jobs, rows_before, strict=True)
+        ]
+        self.database.run("store/unbundle", source_id=first.source.source_id, parts=as_json(parts))
+        self._account(jobs, keys_read, _USUAL_OBJECT_SIZE)
+
+    def load_files(self, jobs: list[Job]) -> None:
+        with ThreadPoolExecutor(1) as pool:
+            checks = [
+                pool.submit(containers.verify, examined.file.name, examined.file.path, examined.unverified)
+                for examined in (job.examined for job in jobs)
+                if examined.unverified
+            ]
+            try:
+                # Rejected CSV lines are kept per statement.
+                for group in [[job] for job in jobs] if jobs[0].plan.layout == CSV else [jobs]:
+                    self._load(group)
+            finally:
+                for check in checks:
+                    check.result()
+
+    def _load(self, jobs: list[Job], object_size: int = _USUAL_OBJECT_SIZE) -> None:
+        try:
+            keys_read = self._insert(jobs, object_size)
+        except QueryError as error:
+            self._retry(jobs, object_size, error)
+            return
+        self._account(jobs, keys_read, object_size)
+
+    def _retry(self, jobs: list[Job], object_size: int, error: QueryError) -> None:
+        job = jobs[0]
+        if len(jobs) > 1:
+            self._load(jobs[: len(jobs) // 2])
+            self._load(jobs[len(jobs) // 2 :])
+        elif job.plan.layout in (ARRAY, CONCATENATED):
+            self._reload(job, *repair.as_lines(job.examined, self.database.resources.scratch), object_size)
+        elif not re.search("maximum.object.size|maximum line size", error.detail, re.IGNORECASE):
+            raise AuditError(f"{job.source.name} could not be read as {job.source.format}: {error}") from error
+        elif object_size < RECORD_LIMIT:
+            self._load(jobs, RECORD_LIMIT)
+        else:
+            raise too_large(job.source.name)
+
+    def _reload(self, job: Job, copy: Examined, diagnosis: repair.Diagnosis, object_size: int) -> None:
+        _note(job.source, diagnosis)
+        plan = replace(job.plan, layout=copy.layout, codec=copy.codec)
+        self._load([Job(job.source, copy, plan, diagnosed=True)], object_size)
+
+    def _insert(self, jobs: list[Job], object_size: int) -> frozenset[str]:
+        database, plan = self.database, jobs[0].plan
+        if plan.format.name not in ("decision_record", "openrouter"):
+            database.define("formats/_bodies")
+            database.define("formats/_attributes")
+        statement = Statement(plan)
+        inputs: dict[str, Sequence[object]] = {
+            "files": [literal_path(job.examined.path, database.resources.scratch) for job in jobs],
+            "names": [job.source.name for job in jobs],
+            "source_ids": [job.source.source_id for job in jobs],
+        }
+        described = database.fetch(
+            f"describe {statement.formatted()}",
+            **statement.values,
+            **{name: values[:1] for name, values in inputs.items()},
+            object_size=object_size,
+        )
+        text = statement.insert([column["column_name"] for column in described], self.only)
+        database.execute(text, **statement.values, **inputs, object_size=object_size)
+        keys = {key for job in jobs for row in job.examined.rows for key in row} if plan.format.whole_rows else ()
+        return frozenset(key.lower() for key in keys or statement.keys_read)
+
+    def _account(self, jobs: list[Job], keys_read: frozenset[str], object_size: int) -> None:
+        database = self.database
+        by_id = {job.source.source_id: job for job in jobs}
+        counts = database.rows("store/account", source_ids=list(by_id), lowest=min(by_id), highest=max(by_id))
+        for row in counts:
+            source = by_id[row["source_id"]].source
+            source.calls, source.without_id = row["calls"], row["without_id"]
+            source.skipped = row["skipped"] + row["empty"]
+        flawed = [row["source_id"] for row in counts if row["empty"] or row["misread"]]
+        if numbered := list(by_id) if self.positions else flawed:
+            database.run("store/number_rows", source_ids=numbered)
+        if jobs[0].plan.layout == CSV:
+            _note(jobs[0].source, repair.Diagnosis(database.row("store/csv_rejects")["lines"]))
+        if not flawed:
+            return
+        for row in database.rows("store/misread_values", source_ids=flawed):
+            by_id[row["source_id"]].source.bad_values[row["field"]] = [row["count"], row["first_position"]]
+        if jobs[0].plan.layout == LINES:
+            for row in database.rows("store/empty_rows", source_ids=flawed):
+                self._look_again(by_id[row["source_id"]], row["positions"], keys_read, object_size)
+
+    def _look_again(self, job: Job, positions: list[int], keys_read: frozenset[str], object_size: int) -> None:
+        source = job.source
+        diagnosis = repair.diagnose(job.examined, positions, keys_read)
+        if not job.diagnosed and diagnosis.rewrites:
+            self.database.run("store/drop_sources", source_ids=[source.source_id])
+            copy = repair.rewritten(job.examined, diagnosis, self.database.resources.scratch)
+            self._reload(job, copy, diagnosis, object_size)
+            return
+        if not job.diagnosed:
+            _note(source, diagnosis)
+        source.skipped -= source.unreadable + len(diagnosis.null_reasons)
+        if diagnosis.null_reasons:
+            source.calls += len(diagnosis.null_reasons)
+            self.database.run("store/keep_empty_rows", source_id=source.source_id, positions=diagnosis.null_reasons)
+
+
+def _note(source: Source, diagnosis: repair.Diagnosis) -> None:
+    source.unreadable = len(diagnosis.unreadable_lines)
+    source.unreadable_lines = diagnosis.unreadable_lines[:_LINES_NAMED]
+    source.mended = diagnosis.mended
