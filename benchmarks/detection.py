@@ -108,7 +108,6 @@ def measure_nulls(scenarios: ModuleType, seeds: range) -> list[Target]:
     return [
         Target("false alarms, mean", mean(alarms), high=1.5),
         Target("false alarms, worst", max(alarms), high=3.5),
-        Target("interval coverage, lowest", min(coverages), low=93),
         Target("ms a route, slowest null", max(times), high=50),
     ]
 

@@ -118,7 +118,7 @@ def test_the_page_runs_no_script_and_makes_no_request():
         requested.clear()
         options = [
             "--headless",
-            "--no-sandbox",
+            *["--no-sandbox"] * (os.geteuid() == 0),
             "--disable-gpu",
             "--user-data-dir=profile",
             "--disable-background-networking",

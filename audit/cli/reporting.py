@@ -71,26 +71,29 @@ def context_of(options: ReportOptions, output: Output) -> Context:
     for option, text in (("--since", filters.since), ("--until", filters.until)):
         if text is not None:
             parse_time(option, text, output.zone, now)
-    repeated = {
-        "--db": [inputs.db],
-        "--config": [settings.config],
-        "--field": inputs.field,
-        "--input-format": [inputs.input_format],
-        "--tz": [settings.tz if settings.tz != "UTC" else None],
-        "--since": [filters.since],
-        "--until": [filters.until],
-        "--model": filters.model,
-    }
-    arguments = [
-        word for option, values in repeated.items() for value in values or () if value for word in (option, value)
-    ]
     paths = inputs.paths or []
-    arguments = [
-        *(paths if len(paths) <= 8 else ["PATH..."]),
-        *arguments,
-        *["--exclude-probes"] * filters.exclude_probes,
-    ]
-    return Context(inputs.laid_over(settings.load_config()), output.zone, now, tuple(arguments))
+    same_logs = _words(
+        {
+            "--db": [inputs.db],
+            "--config": [settings.config],
+            "--field": inputs.field,
+            "--input-format": [inputs.input_format],
+            "--tz": [settings.tz if settings.tz != "UTC" else None],
+        }
+    )
+    same_filters = _words({"--since": [filters.since], "--until": [filters.until], "--model": filters.model})
+    return Context(
+        inputs.laid_over(settings.load_config()),
+        output.zone,
+        now,
+        (*(paths if len(paths) <= 8 else ["PATH..."]), *same_logs),
+        (*same_filters, *["--exclude-probes"] * filters.exclude_probes),
+        tuple(filters.route or ()),
+    )
+
+
+def _words(options: dict[str, Sequence[str | None] | None]) -> list[str]:
+    return [word for option, values in options.items() for value in values or () if value for word in (option, value)]
 
 
 def resources(job: Job, inputs: Inputs) -> Resources:

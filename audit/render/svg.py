@@ -23,11 +23,11 @@ def rate_chart(name: str, points: Sequence[RatePoint], onsets: Sequence[Onset], 
     usual_high = sorted(point.high or 0 for point in points)[len(points) * 3 // 4]
     top = min(_round_up(max(1.15 * peak, usual_high, 0.001)), 1)
     y = _scale(0, top, _RATE_BASE, _TOP)
-    parts = [*_axis(y, top, percent)]
+    parts, on_top = [*_axis(y, top, percent)], []
     for onset in onsets:
         left, at, right = (x(moment.timestamp()) for moment in (onset.earliest, onset.moment, onset.latest))
         parts.append(_box("onset-range", left - 1, _TOP, right + 1, _RATE_BASE))
-        parts.append(f'<path class="onset" d="M{at:.0f} {_TOP - 4}V{_RATE_BASE}"/>')
+        on_top.append(f'<path class="onset" d="M{at:.0f} {_TOP - 4}V{_RATE_BASE}"/>')
     if onsets:
         at = x(onsets[0].moment.timestamp())
         parts.append(_label(at, _TOP - 7, f"{onsets[0].moment.astimezone(zone):%a %d %b %H:%M}", _anchor(at), "strong"))
@@ -51,7 +51,7 @@ def rate_chart(name: str, points: Sequence[RatePoint], onsets: Sequence[Onset], 
     for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
         moment: datetime = start + (end - start) * share
         parts.append(_label(x(moment.timestamp()), _HEIGHT - 4, f"{moment.astimezone(zone):{pattern}}", anchor))
-    return _svg(f"The {name} rate over time, peaking at {percent(peak)}", parts)
+    return _svg(f"The {name} rate over time, peaking at {percent(peak)}", parts + on_top)
 
 
 def length_chart(chart: RouteChart) -> str:

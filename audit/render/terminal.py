@@ -13,7 +13,7 @@ from audit.render.outline import Shown, View, account, findings_of, sentence, sh
 
 _GAP = 2
 _NARROWEST_TEXT = 12
-_UNBROKEN_STYLES = NUMERIC_STYLES | {"spark", "word", "status"}
+_UNBROKEN_STYLES = NUMERIC_STYLES | {"spark", "time", "word", "status"}
 
 
 def write_terminal(report: Report, view: View, out: TextIO, errors: TextIO) -> None:

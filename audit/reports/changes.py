@@ -42,6 +42,9 @@ def changes_report(logs: Logs, found: list[History], *, news_since: datetime | N
     """A rise that had settled before ``news_since`` is history, and no alert."""
     rows = sorted(change_rows(logs, found), key=lambda row: (row["direction"] != "up", -abs(row["excess"])))
     findings = [_finding(logs, row, news_since) for row in rows]
+    rises = [row for row, finding in zip(rows, findings, strict=True) if finding.severity == "alert"]
+    # The end of an incident is told with its start.
+    findings = [finding for row, finding in zip(rows, findings, strict=True) if not row["_restores"]]
     findings += [finding for history in found for finding in _asides(logs, history)]
     unchanged = _unchanged(logs, found, {(row["route_id"], row["metric"]) for row in rows})
     judged = any(np.count_nonzero(history.series.n) >= _FEWEST_BUCKETS for history in found)
@@ -57,8 +60,6 @@ def changes_report(logs: Logs, found: list[History], *, news_since: datetime | N
     if judged and max(len(history.series.n) * history.series.width for history in found) < 14 * DAY:
         message = "with under two weeks of logs, a weekly or daily cycle can pass for a change"
         findings.append(Finding("short_history", "note", message))
-    rises = [row for row, finding in zip(rows, findings, strict=False) if finding.severity == "alert"]
-    # The end of an incident is told with its start.
     news = [row for row in rows if not row["_restores"] and not _is_history(row, news_since)]
     sections = [
         Section("changes", "", rows, header=_HEADER),
@@ -82,7 +83,7 @@ def _finding(logs: Logs, row: Row, news_since: datetime | None) -> Finding:
     message = f"{row['metric']} {verb} from {percent(row['rate_before'])} to {percent(row['rate_after'])} {when}"
     severity: Severity = "note"
     if row["direction"] == "down" or row["_restores"]:
-        name = "rate_fell" if row["direction"] == "down" else "rate_restored"
+        name = "rate_fell"
     elif row["_reasons_lost"]:
         name, severity = "reasons_lost", "warning"
         message += ", but only because other answers stopped logging a reason"

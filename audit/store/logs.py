@@ -46,9 +46,14 @@ class Context:
     zone: ZoneInfo
     now: datetime
     inputs: tuple[str, ...] = ()  # the arguments that name the same logs in another command
+    filters: tuple[str, ...] = ()
+    routes: tuple[str, ...] = ()
 
     def command(self, name: str, *arguments: str) -> str:
-        return shlex.join(["audit", *name.split(), *self.inputs, *arguments])
+        if name == "inspect":  # it takes no filters
+            return shlex.join(["audit", name, *self.inputs, *arguments])
+        routes = [word for route in self.routes for word in ("--route", route) if "--route" not in arguments]
+        return shlex.join(["audit", *name.split(), *self.inputs, *self.filters, *routes, *arguments])
 
 
 class Logs:

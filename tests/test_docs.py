@@ -1,0 +1,91 @@
+"""The docs' commands, recipes and snippets work as written."""
+
+import io
+import re
+import shlex
+from pathlib import Path
+from types import SimpleNamespace as Thing
+
+import pytest
+from made_up_logs import TIME, chat
+from support import ROOT, SAMPLES, audit, pick, records, report, write
+
+from audit import IncompleteGeneration, load_config
+
+PAGES = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+def test_commands_give_the_output_shown(page):
+    Path("sample_logs").symlink_to(SAMPLES)
+    for block in blocks(page, "console"):
+        for example in re.split(r"(?m)^\$ (?:uv run )?audit ", block)[1:]:
+            command, *shown = example.splitlines()
+            result = audit(*shlex.split(command))
+            assert result.code == 0, result.err
+            assert [line for line in shown if line not in result.out.splitlines()] == []
+
+
+@pytest.mark.parametrize("command", ["baseline", "changes", "caps", "violations", "review", "unmapped", "inspect"])
+def test_every_suggested_command_runs(command):
+    found = report(command, SAMPLES, *(() if command == "inspect" else ("--since", "2026-09-08")))
+    suggested = {item["next_command"] for item in (found, *found["findings"])} - {None}
+    assert {audit(*shlex.split(line)[1:]).code for line in suggested} == {0}
+
+
+def test_every_configuration_loads():
+    for page in PAGES:
+        for block in blocks(page, "toml"):
+            assert load_config(write("example.toml", block)).reading.fields
+
+
+LANGSMITH = {
+    "id": "run-1", "run_type": "llm", "name": "r", "start_time": TIME, "trace_id": "t", "status": "success",
+    "completion_tokens": 7, "outputs": chat("chat-a", "length"),
+    "extra": {"metadata": {"ls_provider": "openai", "ls_model_name": "m", "ls_max_tokens": 7}},
+}  # fmt: skip
+HELICONE = {
+    "request_id": "call-1", "request_created_at": TIME, "request_path": "r", "response_model": "m", "delay_ms": 5,
+    "response_status": 200, "request_body": {"max_tokens": 7}, "response_body": chat("chat-a", "length"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("block", "row"), [(1, LANGSMITH), (2, HELICONE)])
+def test_recipes(block, row):
+    write("audit.toml", blocks("exports.md", "toml")[block])
+    rows = records(write("export.jsonl", [row]))
+    assert pick(rows, "route_id", "model_alias", "cause", "output_units", "max_output_units") == [
+        ("r", "m", "output_cap", 7, 7)
+    ]
+    assert rows[0]["timestamp"].startswith("2026-09-01T10")
+
+
+def test_the_gateway_snippets():
+    snippets = {}
+    exec("\n".join(blocks("gateway.md", "python")), snippets)
+
+    def client(result):
+        return Thing(chat=Thing(completions=Thing(create=lambda **request: result)))
+
+    def reply(reason):
+        return Thing(choices=[Thing(finish_reason=reason, message=Thing(content="hi"), delta=Thing(content="hi"))])
+
+    assert snippets["answer"](client(reply("stop"))) == "hi"
+    assert list(snippets["stream"](client([reply("stop"), reply(None)]))) == ["hi", "hi"]
+    with pytest.raises(IncompleteGeneration):
+        list(snippets["stream"](client([reply(None)])))
+    log, response = io.StringIO(), Thing(id="msg_a", model="m", stop_reason="max_tokens", usage=Thing(output_tokens=9))
+    snippets["handle"](response, log, action_id="a", route="r", attempt=0, cap=9, valid=False)
+    assert pick(records(write("log.jsonl", log.getvalue())), "cause", "selected_action") == [("output_cap", "repair")]
+
+
+def test_every_finding_and_rule_is_documented():
+    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("audit/**/*.py"))
+    names = set(re.findall(r'(?:Finding|warning)\(\s*"(\w+)"', source))
+    assert len(names) > 40
+    assert [name for name in names if f"`{name}`" not in PAGES["reference.md"]] == []
+    assert [path for path in ROOT.glob("queries/rules/*.sql") if f"`{path.stem}`" not in PAGES["gateway.md"]] == []
