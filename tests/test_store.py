@@ -147,7 +147,7 @@ def test_foreign_newer_and_locked_stores():
 def test_a_version_1_store_opens_whole_and_takes_more():
     """The fixture must never be rewritten: it stands for the stores that users hold."""
     write("store.duckdb", gzip.decompress((ROOT / "tests/stores/version-1.duckdb.gz").read_bytes()))
-    assert pick(routes(*DB).values(), "route_id", "records", "truncated") == [("chat", 100, 10), ("m", 1, 1)]
+    assert pick(routes(*DB).values(), "route_id", "records", "truncated") == [("m", 1, 1), ("chat", 100, 10)]
     assert pick(records(*DB, "--request", "req-00010"), "source", "position", "labels", "output_units", "cause") == [
         ("a.jsonl", 11, {"tenant": "acme"}, 110, "output_cap")
     ]
