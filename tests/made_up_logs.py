@@ -347,6 +347,7 @@ LOGS = {
         ),
         [CUT, "stream_dropped"],
     ),
+    "stream_with_bare_returns": ("stream", sse(chunk("chat-a"), chunk("chat-a", "length")).replace("\n", "\r"), [CUT]),
     "interleaved_events": (
         "stream",
         jsonl([chunk("chat-a"), chunk("chat-b"), chunk("chat-b", "stop"), chunk("chat-a", "length")]),

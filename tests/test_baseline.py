@@ -127,3 +127,12 @@ def test_one_unmapped_value_is_an_alert_with_toml_that_decides_nothing():
 )
 def test_a_bad_option_gets_one_line(options):
     assert refusal("baseline", write("log.jsonl", [call()]), *options).startswith("error: ")
+
+
+def test_a_slip_in_a_configured_name_is_pointed_out():
+    write(
+        "audit.toml",
+        '[routes.Chat]\naccept = ["compelte", "end_turn"]\n[routes.elsewhere]\n[reasons.antropic]\nx = "complete"\n',
+    )
+    slips = findings(report("baseline", write("log.jsonl", [call()])), "config_unmatched")
+    assert [slip["message"].split()[1] for slip in slips] == ["accept", "reasons.antropic", "routes.Chat"]

@@ -261,3 +261,35 @@ def test_records_without_ids_count_once_only_where_a_file_extends_another():
     rows = [{"route": "r", "finish_reason": "stop", "completion_tokens": number // 2} for number in range(10)]
     logs = [write("a.jsonl", rows[:6]), write("b.jsonl", rows), write("c.jsonl", rows), write("d.jsonl", rows[4:])]
     assert report("baseline", *logs)["coverage"]["records"] == 16
+
+
+@pytest.mark.parametrize("blank", ["", "None", "undefined"])
+def test_a_placeholder_is_no_id_and_no_action(blank):
+    log = write(
+        "log.jsonl",
+        [call(request_id=blank, action_scope=blank, native_reason=reason, output_units=None) for reason in ("length", "length", "stop")],
+    )
+    assert len(records(log, "--unrecovered")) == 2
+
+
+@pytest.mark.parametrize(
+    "fine", [{"error_code": 0.0}, {"error_code": "200"}, {"error_code": "success"}, {"error": 0.0}, {"error": {}}]
+)
+def test_a_success_code_is_no_error(fine):
+    assert pick(records(write("log.jsonl", [call(**fine)])), "cause") == ["natural"]
+
+
+def test_a_blank_does_not_hide_another_name_for_the_field():
+    row = {
+        "timestamp": "",
+        "ts": ROWS[0]["timestamp"],
+        "native_reason": "None",
+        "finish_reason": "",
+        "stop_reason": "max_tokens",
+    }
+    assert pick(records(write("log.jsonl", [row])), "cause", "timestamp") == [("output_cap", ROWS[0]["timestamp"])]
+
+
+def test_the_fuller_copy_stays_in_either_order():
+    logs = [write("a.jsonl", [call()]), write("b.jsonl", [call(max_tokens=100)])]
+    assert pick(records(*logs), "source") == pick(records(*logs[::-1]), "source") == ["b.jsonl"]

@@ -146,3 +146,11 @@ def test_the_page_runs_no_script_and_makes_no_request():
     assert "<svg" in dom
     assert "default-src 'none'" in page
     assert "//" not in page
+
+
+@pytest.mark.parametrize("stray", ["2026-10-23", "2162-01-01"])
+def test_one_wrong_clock_does_not_move_the_week(stray):
+    write("audit.toml", "stale_after_days = 99999\n[defaults]\nmax_rate = 0.01\n")
+    log = write("log.jsonl", [*traffic(600, days=35, cap=400), call(timestamp=stray)])
+    assert audit("review", log, "--check").code == audit("baseline", log, "--since", "7d", "--check").code == 1
+    assert findings(report("review", log), "stray_times")

@@ -194,3 +194,30 @@ def test_fixtures_pin_the_mapping():
         ("complete", "config: reasons.anthropic")
     ]
     assert "line 2" in refusal("mapping", "test", write("broken.jsonl", jsonl(matrix[:1]) + "{"))
+
+
+def test_a_reason_remapped_to_a_limit_leaves_the_allowlist():
+    write("audit.toml", '[routes.chat.reasons]\nstop_sequence = "other_limit"\n')
+    found = report("violations", write("log.jsonl", action("a", [step("stop_sequence", "accept")])))
+    assert statuses(found)["accepted_incomplete"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("rule", "steps"),
+    [
+        ("attempts_exceeded", [failed(None)] * 5),
+        ("accepted_incomplete", [cut("unheard_of")]),
+        (
+            "budget_exceeded",
+            [
+                failed(route_id="thrifty", input_units=1),
+                step("length", "repair", input_units=None, output_units=None),
+                done(),
+            ],
+        ),
+    ],
+)
+def test_what_a_rule_cannot_tell_is_undecided(rule, steps):
+    write("audit.toml", CONFIG)
+    found = report("violations", write("log.jsonl", action("a", steps) + action("b", [done()])))
+    assert [(row["violations"], row["undecided"]) for row in found["rules"] if row["rule"] == rule] == [(0, 1)]

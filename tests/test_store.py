@@ -48,6 +48,7 @@ def test_replace_and_prune():
     assert ingest(write("a.jsonl", ROWS[10:]), "--replace") == (90, ["replaced"])
     assert ingest("--prune-before", "2026-08-31 01:00")[0] == 40
     assert ingest(write("b.jsonl", ROWS))[0] == 40
+    assert ingest("b.jsonl", "--replace", "--prune-before", "2026-08-31")[0] == 100
     assert pick(report("inspect", *DB)["sources"], "source") == ["a.jsonl", "b.jsonl"]
 
 
@@ -147,9 +148,36 @@ def test_foreign_newer_and_locked_stores():
 def test_a_version_1_store_opens_whole_and_takes_more():
     """The fixture must never be rewritten: it stands for the stores that users hold."""
     write("store.duckdb", gzip.decompress((ROOT / "tests/stores/version-1.duckdb.gz").read_bytes()))
-    assert pick(routes(*DB).values(), "route_id", "records", "truncated") == [("m", 1, 1), ("chat", 100, 10)]
+    assert pick(routes(*DB).values(), "route_id", "records", "truncated") == [
+        ("m", 1, 1),
+        ("chat", 100, 10),
+        ("plain", 2, 0),
+    ]
     assert pick(records(*DB, "--request", "req-00010"), "source", "position", "labels", "output_units", "cause") == [
         ("a.jsonl", 11, {"tenant": "acme"}, 110, "output_cap")
     ]
-    assert ingest(write("new.jsonl", [*ROWS[90:], call(100)]))[0] == 102
+    first_row = {"finish_reason": "stop", "route": "plain"}
+    assert ingest(write("new.jsonl", [*ROWS[90:], call(100)]), write("plain.jsonl", [first_row] * 3)) == (
+        105,
+        ["added", "grown"],
+    )
     assert routes(*DB)["chat"]["truncated"] == 10
+
+
+def test_nothing_is_dropped_by_a_slip():
+    for part in range(3):
+        ingest(write("app.log", ROWS[10 * part : 10 * part + 10]))
+    assert ingest("app.log", "--replace") == (30, ["replaced"])
+    assert "3 sources named app.log" in refusal("ingest", write("app.log", ROWS[90:]), "--replace", *DB)
+    assert "in the future" in refusal("ingest", "--prune-before", "2199-01-01", *DB)
+    assert "no stop reason" in refusal(
+        "ingest", write("bad.jsonl", [{"a": 1}]), "--remove", "app.log", "--prune-before", "1d", *DB
+    )
+    assert ingest("app.log")[0] == 40
+
+
+def test_equal_files_differ_when_their_names_give_the_route():
+    write("audit.toml", '[fields]\nroute_id = { path = "$file", pattern = "^[a-z]+" }\n')
+    logs = [write(name, [{"finish_reason": "stop"}] * 3) for name in ("one.jsonl", "one-copy.jsonl", "two.jsonl")]
+    assert ingest(*logs)[0] == 6
+    assert routes(*DB) == routes(*logs)

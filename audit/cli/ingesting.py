@@ -14,7 +14,7 @@ from audit.errors import AuditError
 from audit.ingest.files import InputFile, find_files
 from audit.ingest.merge import Merger
 from audit.ingest.staging import Known, Staged, Task, reading_digest, shares, stage
-from audit.model import Finding, Report, Row
+from audit.model import Finding, Report, Source
 from audit.phrases import counted, listed
 from audit.reports.ingested import ingested
 from audit.store.archive import Archive
@@ -52,20 +52,27 @@ class Ingest:
         cutoff = (
             parse_time("--prune-before", self.prune_before, context.zone, context.now) if self.prune_before else None
         )
+        if cutoff and cutoff.moment > context.now:
+            raise AuditError(f"--prune-before {self.prune_before} is in the future, and would empty the store")
         files = find_files(self.inputs.paths, job.scratch) if self.inputs.paths else []
         files = [file for file in files if file.path not in (Path(db).absolute(), Path(f"{db}.wal").absolute())]
         is_new = not Path(db).exists()
         archive = Archive(db, resources(job, self.inputs), writable=True)
         try:
-            removed = self._remove(archive)
-            pruned = archive.prune(cutoff.moment) if cutoff else 0
+            doomed = self._to_remove(archive)
             archive.settle()
             before = archive.database.row("archive/totals")["records"]
-            merger = Merger(archive, self.replace)
+            if cutoff:
+                archive.readmit_from(cutoff.moment)
+            merger = Merger(archive, self.replace, leaving=doomed)
             findings = self._add(job, files, merger, context.config.reading) if files else []
+            # Last, so that a run that fails has dropped nothing.
+            if doomed:
+                archive.remove([source.source_id for source in doomed])
+            pruned = archive.prune(cutoff.moment) if cutoff else 0
             job.progress.begin("Finding copies")
             archive.settle()
-            report = ingested(archive, context, removed + merger.outcomes, merger.loaded.sources, before, pruned)
+            report = ingested(archive, context, merger.outcomes, merger.loaded.sources, before, pruned)
         except AuditError:
             if is_new and not archive.sources:
                 job.temporary(Path(db))
@@ -74,20 +81,14 @@ class Ingest:
             archive.close()
         return finished(report, context.config, findings)
 
-    def _remove(self, archive: Archive) -> list[Row]:
+    def _to_remove(self, archive: Archive) -> list[Source]:
         sources = archive.sources if self.remove else []
         for name in self.remove:
             if not any(name in (source.name, str(source.source_id)) for source in sources):
                 raise AuditError(
                     f"the store has no source named {name}; `audit inspect --db {archive.path}` lists them"
                 )
-        doomed = [source for source in sources if {source.name, str(source.source_id)} & {*self.remove}]
-        if doomed:
-            archive.remove([source.source_id for source in doomed])
-        return [
-            {"source": source.name, "status": "removed", "format": source.format, "rows": source.calls}
-            for source in doomed
-        ]
+        return [source for source in sources if {source.name, str(source.source_id)} & {*self.remove}]
 
     def _add(self, job: Job, files: list[InputFile], merger: Merger, reading: Reading) -> list[Finding]:
         job.progress.begin("Reading", sum(file.size for file in files))
@@ -102,7 +103,7 @@ class Ingest:
             ]
             merger.merge(staged)
             job.progress.advance(sum(file.size for file in task.files))
-        if not merger.outcomes:
+        if len(merger.outcomes) == len(merger.leaving):
             merger.loaded.require_logs()
         findings = merger.loaded.findings()
         if read_otherwise:

@@ -130,7 +130,7 @@ def refuse_if_strict(inputs: Inputs, sources: Sequence[Source]) -> None:
 
 
 def typed_time(logs: Logs, option: str, text: str) -> TypedTime:
-    return parse_time(option, text, logs.context.zone, logs.newest or logs.context.now)
+    return parse_time(option, text, logs.context.zone, logs.newest() or logs.context.now)
 
 
 def finished(report: Report, config: Config, more: Sequence[Finding] = ()) -> Report:

@@ -66,9 +66,10 @@ def _without_reason(evidence: Evidence, coded_cause: str | None) -> str:
 def is_allowed(allowlist: Iterable[str], cause: str, entry: Entry) -> bool:
     """Whether an allowlist of states, causes and raw reasons admits an ending."""
     for name in allowlist:
-        if folded(name) in (cause, STATE_OF[cause]):
-            return True
+        if folded(name) in (*STATE_OF, *STATE_OF.values()):
+            if folded(name) in (cause, STATE_OF[cause]):
+                return True
         # A listed word does not vouch for an ending that a hint or an error made worse.
-        if cause == entry.cause and entry.word in spellings(name):
+        elif cause == entry.cause and entry.word in spellings(name):
             return True
     return False

@@ -27,7 +27,7 @@ RECORD_LIMIT = 64 << 20
 LINES, ARRAY, CONCATENATED, CSV = "newline_delimited", "array", "unstructured", "csv"
 _HEAD = 1 << 20
 _PROBES = 12
-_SSE_DATA = re.compile(rb"^data: ?(\{|\[DONE\])", re.MULTILINE)
+_SSE_DATA = re.compile(rb"(?:^|\r)data: ?(\{|\[DONE\])", re.MULTILINE)
 _SSE_FRAMING = re.compile(rb"^(?:\xef\xbb\xbf)?(?:data: ?|(?:event|id|retry)?:[^\n]*)", re.MULTILINE)
 
 
@@ -167,7 +167,7 @@ def _unframed(examined: Examined, scratch: Path) -> Examined:
     copy = scratch_file(scratch)
     with examined.opened() as stream, copy.open("wb") as written:
         while block := stream.read(_HEAD) + stream.readline():
-            events = _SSE_FRAMING.sub(b"", block)
+            events = _SSE_FRAMING.sub(b"", re.sub(rb"\r\n?", b"\n", block))
             written.write(re.sub(rb"(?m)^\[DONE\]", b'{"type":"done"}', events))
     return replace(examined.copied_to(copy), is_sse=True)
 

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from audit.errors import AuditError
 
-STDIN = "-"
+STDIN, STDIN_NAME = "-", "(standard input)"
 _NEVER_LOGS = (".md", ".rst", ".html", ".toml", ".yaml", ".yml", ".py", ".sh", ".sql", ".png", ".duckdb", ".wal")
 _PAPERWORK = ("readme", "license", "licence", "notice", "changelog", "thumbs.db", "desktop.ini", "_success")
 
@@ -39,7 +39,7 @@ def find_files(arguments: Sequence[str], scratch: Path) -> list[InputFile]:
             if sys.stdin is None or sys.stdin.isatty():
                 raise AuditError("- means standard input, but nothing is piped in")
             if STDIN not in found:
-                found[STDIN] = _spooled("(standard input)", sys.stdin.buffer, scratch)
+                found[STDIN] = _spooled(STDIN_NAME, sys.stdin.buffer, scratch)
             continue
         try:
             for name, named in _names(argument):

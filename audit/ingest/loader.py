@@ -123,7 +123,8 @@ class Loader:
             examined = examine(file, self.reading, self.database, 20_000)
             name, *others = formats_in(examined, self.reading)
         plan = plan_for(examined, FORMATS[name], self.reading)
-        head = hashlib.sha256(repr(examined.rows[0]).encode(errors="replace")).hexdigest()[:16]
+        # Stores keep this, so it must stay as it is.
+        head = hashlib.sha256(json.dumps(examined.rows[0], sort_keys=True).encode()).hexdigest()[:16]
         mapped = {**self.reading.fields, **self.reading.labels}.values()
         source = Source(source_id, file.name, name, head, other_formats=others)
         source.unmatched_paths = [

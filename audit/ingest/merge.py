@@ -1,10 +1,13 @@
 """Staged shares into a store, one transaction each, so that a source is either there whole or not at all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from audit.errors import AuditError
+from audit.ingest.files import STDIN_NAME
 from audit.ingest.loader import Loaded
 from audit.ingest.staging import Staged
-from audit.model import Row
+from audit.model import Row, Source
 from audit.store.archive import Archive
 
 
@@ -12,6 +15,7 @@ from audit.store.archive import Archive
 class Merger:
     archive: Archive
     replacing: bool
+    leaving: Sequence[Source] = ()  # to be removed afterwards, so nothing may count on them
     outcomes: list[Row] = field(default_factory=list)
     loaded: Loaded = field(default_factory=Loaded)
     too_old: int = 0
@@ -19,6 +23,9 @@ class Merger:
     def __post_init__(self) -> None:
         self.held = {source.digest: source for source in self.archive.sources}
         self._first_new_id = self._next_id = max((source.source_id for source in self.held.values()), default=-1) + 1
+        for source in self.leaving:
+            del self.held[source.digest]
+            self.outcomes.append(_outcome(source.name, "removed", source.format, source.calls))
 
     def merge(self, staged: Staged) -> None:
         self.loaded.passed_over += staged.loaded.passed_over
@@ -31,10 +38,8 @@ class Merger:
                 continue
             earlier = [digest for digest in staged.extends[source.source_id] if digest in self.held]
             status = "grown" if earlier else "added"
-            if self.replacing:
-                older = (held for held in self.held.values() if held.source_id < self._first_new_id)
-                if namesakes := [held.digest for held in older if held.name == source.name or held is twin]:
-                    earlier, status = list({*earlier, *namesakes}), "replaced"
+            if self.replacing and (twin or not earlier) and (old := twin or self._namesake(source.name)):
+                earlier, status = [*earlier, old.digest], "replaced"
             replaced += [self.held.pop(digest).source_id for digest in earlier]
             staged_ids.append(source.source_id)
             self.held[source.digest] = stored = replace(source, source_id=self._next_id)
@@ -48,6 +53,15 @@ class Merger:
             self.loaded.sources += sources
         if staged.path:
             staged.path.unlink(missing_ok=True)
+
+    def _namesake(self, name: str) -> Source | None:
+        older = [held for held in self.held.values() if held.name == name and held.source_id < self._first_new_id]
+        if len(older) > 1 and name != STDIN_NAME:
+            raise AuditError(
+                f"the store has {len(older)} sources named {name}, so --replace cannot tell which is meant; "
+                "drop one by its number in `audit inspect --db`, with --remove"
+            )
+        return older[0] if older and name != STDIN_NAME else None
 
 
 def _outcome(name: str, status: str, format: str | None = None, rows: int | None = None) -> Row:

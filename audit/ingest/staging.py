@@ -1,6 +1,7 @@
 """One share of an ingest: the loader's rows as sanitized Parquet. It runs alike here and on a cluster's worker."""
 
 import hashlib
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from audit.config import Reading
 from audit.errors import AuditError
 from audit.ingest.files import InputFile
 from audit.ingest.loader import Loaded, Loader
+from audit.ingest.paths import FILE_NAME
 from audit.store.database import Database, Resources
 
 _LARGEST_SHARE = 256 << 20
@@ -64,7 +66,7 @@ def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iter
 def stage(task: Task, scratch: Path | None = None) -> Staged:
     staged = Staged()
     held = set() if task.reread else {known.digest for known in task.known}
-    digests = {file: _digest(file, file.size) for file in task.files}
+    digests = {file: _digest(file, file.size, task.reading) for file in task.files}
     staged.unchanged = {file.name: digest for file, digest in digests.items() if digest in held}
     fresh = [file for file in task.files if digests[file] not in held]
     if not fresh:
@@ -83,7 +85,7 @@ def stage(task: Task, scratch: Path | None = None) -> Staged:
         source.digest, source.size, source.reading = digests[file], file.size, reading_digest(task.reading)
         shorter = [known for known in task.known if known.head == source.head and known.size < file.size]
         staged.extends[source.source_id] = [
-            known.digest for known in shorter if _digest(file, known.size) == known.digest
+            known.digest for known in shorter if _digest(file, known.size, task.reading) == known.digest
         ]
     return staged
 
@@ -96,9 +98,12 @@ def reading_digest(reading: Reading) -> str:
     return hashlib.sha256(repr((mapped, reading.log_tz, reading.time_format)).encode()).hexdigest()[:16]
 
 
-def _digest(file: InputFile, size: int) -> str:
-    """Of the first ``size`` bytes, since a live log may grow while it is read."""
+def _digest(file: InputFile, size: int, reading: Reading) -> str:
+    """Of the first ``size`` bytes, since a live log may grow while it is read, and of any field taken from its name."""
     digest = hashlib.sha256()
+    for _, mapped in sorted(reading.fields.items()):
+        if mapped.path == FILE_NAME and (found := re.search(mapped.pattern or ".*", file.name)):
+            digest.update((found[min(found.re.groups, 1)] or "").encode())
     try:
         with file.path.open("rb") as stream:
             while size > 0 and (block := stream.read(min(size, 1 << 20))):

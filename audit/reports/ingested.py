@@ -21,7 +21,7 @@ _COLUMNS = (
 def ingested(
     archive: Archive, context: Context, outcomes: list[Row], read: Sequence[Source], before: int, pruned: int
 ) -> Report:
-    """``before`` is the number of records that the store held, less any that this run removed."""
+    """``before`` is the number of records that the store held."""
     totals = archive.database.row("archive/totals")
     statuses = Counter(row["status"] for row in outcomes)
     done = [f"{counted(count, 'file')} {status}" for status, count in statuses.items()]
@@ -33,7 +33,7 @@ def ingested(
     if totals["first_seen"]:
         verdict += f", from {brief(totals['first_seen'], context.zone)} to {brief(totals['last_seen'], context.zone)}"
     calls = sum(source.calls for source in read)
-    kept = min(max(new, 0), calls)
+    kept = archive.database.row("archive/distinct_in", source_ids=[source.source_id for source in read])["records"]
     coverage = Coverage(
         len(read), kept, calls - kept, sum(source.unreadable for source in read), sum(source.skipped for source in read)
     )

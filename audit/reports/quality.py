@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
-from audit.endings.states import FINISHED
+from audit.endings.spelling import folded
+from audit.endings.states import CAUSES, FINISHED, STATES
+from audit.endings.vocabulary import COMMON, vocabulary_names
 from audit.model import Finding, Row, Source
 from audit.phrases import counted, listed, percent
 from audit.store.kinds import Kind
@@ -25,7 +28,7 @@ def source_findings(sources: Sequence[Source]) -> list[Finding]:
 
 def input_findings(logs: Logs) -> list[Finding]:
     """What every report says of its input and its filters."""
-    findings = [*logs.load_findings, *source_findings(logs.sources), *_overlaps(logs)]
+    findings = [*logs.load_findings, *source_findings(logs.sources), *_overlaps(logs), *_config_slips(logs)]
     scope = logs.scope
     for option, wanted, key in (("--route", scope.routes, "route_id"), ("--model", scope.models, "model_alias")):
         known = sorted({kind.logged[key] for kind in logs.kinds} - {None}) if wanted else []
@@ -35,6 +38,12 @@ def input_findings(logs: Logs) -> list[Finding]:
     if untimed := logs.scope_counts["untimed"] * scope.is_timed:
         message = f"the time filter left out {counted(untimed, 'record')} with no timestamp"
         findings.append(Finding("untimed_records", "warning", message, affected=untimed))
+    if logs.stray_records:
+        message = (
+            f"the logs end before {counted(logs.stray_records, 'record')} dated in the future or far past all others; "
+            "check the clock that wrote them"
+        )
+        findings.append(Finding("stray_times", "warning", message, affected=logs.stray_records))
     if any(kind.logged["route_is_model"] for kind in logs.selected_kinds):
         message = "where no route is logged, the model stands in; map one with --field route_id=PATH"
         findings.append(Finding("model_as_route", "note", message))
@@ -85,6 +94,34 @@ def _overlaps(logs: Logs) -> Iterator[Finding]:
             evidence = f"share {counted(row['count'], 'record')} with no id but the same time and counts"
         message = f"{row['one']} and {row['other']} {evidence}; if they log the same calls, those count twice"
         yield Finding("possible_overlap", "warning", message)
+
+
+def _config_slips(logs: Logs) -> Iterator[Finding]:
+    """Names that cannot be checked until there are logs. A slip in one turns its setting off."""
+    config, mapping = logs.config, logs.config.mapping
+    routes = {kind.route_id for kind in logs.kinds}
+    unset = {folded(route): route for route in routes - {*config.routes}}
+    slips = [
+        f"routes.{name} matches no route, but the logs have {unset[near[0]]}"
+        for name in config.routes.keys() - routes
+        if (near := get_close_matches(folded(name), unset, 1, 0.85))
+    ]
+    providers = {
+        COMMON,
+        *vocabulary_names(),
+        *mapping.aliases,
+        *(folded(kind.logged["provider_family"] or "") for kind in logs.kinds),
+    }
+    slips += [f"reasons.{name} matches no known or logged provider" for name in mapping.by_provider.keys() - providers]
+    known = {*STATES, *CAUSES, *(kind.entry.word for kind in logs.kinds)}
+    known.update(*mapping.by_provider.values(), *mapping.by_route.values())
+    accepted = {name for settings in (config.defaults, *config.routes.values()) for name in settings.accept}
+    slips += [
+        f"accept lists {name}, which is no state, cause or known reason"
+        for name in accepted
+        if folded(name) not in known and mapping.look_up(name).cause == "unmapped"
+    ]
+    return (Finding("config_unmatched", "warning", f"{config.path}: {slip}") for slip in sorted(slips))
 
 
 def _of_route(logs: Logs, row: Row, kinds: list[Kind]) -> Iterator[Finding]:

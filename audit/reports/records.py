@@ -79,16 +79,19 @@ def records(logs: Logs, selection: Selection) -> Report:
         findings,
         logs.coverage(counts["records"]),
         command,
-        counts["records"] > 0 or selection.unrecovered,
+        counts["records"] > 0 or (selection.unrecovered and _has_reasons(logs)),
     )
+
+
+def _has_reasons(logs: Logs) -> bool:
+    return logs.scope_counts["records"] > 0 and any(kind.entry.cause != "not_logged" for kind in logs.selected_kinds)
 
 
 def _verdict(logs: Logs, selection: Selection, counts: Row) -> str:
     total = counts["records"]
     if selection.unrecovered:
         if not total:
-            has_reasons = any(kind.entry.cause != "not_logged" for kind in logs.selected_kinds)
-            return "Nothing to re-run." if has_reasons else "Cannot judge: no record has a stop reason."
+            return "Nothing to re-run." if _has_reasons(logs) else "Cannot judge: no record has a stop reason."
         marks = logs.database.row("reports/rerun_marks")
         already = [f"{count:,} {what}" for what, count in marks.items() if count]
         return f"{counted(total, 'action')} to re-run." + (f" Of these, {', '.join(already)}." if already else "")

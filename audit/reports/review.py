@@ -43,8 +43,7 @@ _VALUE_COLUMNS = (
 
 def review(logs: Logs) -> Report:
     asked, context = logs.scope, logs.context
-    logs.need("tally_hours")
-    newest = logs.database.row("reports/newest_in_scope", until=asked.until)["newest"]
+    newest = logs.database.row("reports/newest_in_scope", until=asked.until)["newest"] if asked.until else logs.newest()
     if newest is None:
         message = "no timed record is in scope, so there is nothing to review; map a time with --field timestamp=PATH"
         findings = [Finding("nothing_to_review", "warning", message, next_command=context.command("inspect"))]

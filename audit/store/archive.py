@@ -7,6 +7,7 @@ follow from those, and are worked out again whenever `meta` does not vouch for t
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from audit.store.derived import TALLIES, list_kinds, mark_copies
 
 VERSION = 1
 _APPLICATION = "truncation-audit"
-_DERIVATION = "1"  # raise it when the rule for copies, the kinds or a tally changes
+_DERIVATION = "1"  # raise it when the rule for copies or a tally changes; what makes a kind is part of VERSION
 
 
 class Archive:
@@ -50,7 +51,9 @@ class Archive:
 
     @property
     def sources(self) -> list[Source]:
-        return [Source(**json.loads(row["details"])) for row in self.database.rows("archive/sources")]
+        known = {field.name for field in fields(Source)}
+        stored = (json.loads(row["details"]) for row in self.database.rows("archive/sources"))
+        return [Source(**{key: details[key] for key in details.keys() & known}) for details in stored]
 
     @property
     def is_settled(self) -> bool:
@@ -83,6 +86,11 @@ class Archive:
         with self.database.transaction():
             self.database.run("store/drop_sources", source_ids=list(source_ids))
             self._set("settled", "")
+
+    def readmit_from(self, moment: datetime) -> None:
+        """Lower the bar that an earlier pruning set."""
+        if (bar := self._meta().get("pruned_before")) and moment < datetime.fromisoformat(bar):
+            self._set("pruned_before", moment.isoformat())
 
     def prune(self, before: datetime) -> int:
         with self.database.transaction():

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property
+from datetime import datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from audit.config import Config
@@ -72,6 +72,7 @@ class Logs:
         self.context = context
         self.config = context.config
         self.load_findings = findings
+        self.stray_records = 0  # that `newest` passed over
         self.ceilings: list[Row] | None = None
         self._results: dict[tuple[str, Scope], list[Row]] = {}
         self._tallies = set(TALLIES) if settled else set()
@@ -125,11 +126,13 @@ class Logs:
         """The kinds that the route and model filters keep, at any time."""
         return [kind for kind in self.kinds if self.scope.selects(kind)]
 
-    @cached_property
     def newest(self) -> datetime | None:
+        """When the logs end. One record from a wrong clock must not move that, and with it every window."""
         self.need("tally_hours")
-        newest: datetime | None = self.database.row("store/newest")["newest"]
-        return newest
+        hours = self.database.rows("store/active_hours")
+        kept = _without_strays(hours, self.context.now)
+        self.stray_records = sum(row["records"] for row in hours[len(kept) :])
+        return kept[-1]["last_seen"] if kept else None
 
     def once_per_scope(self, name: str, query: Callable[[], list[Row]]) -> list[Row]:
         """A result that several parts of a report need."""
@@ -155,3 +158,18 @@ class Logs:
             skipped=sum(source.skipped for source in self.sources),
             filtered=distinct - kept,
         )
+
+
+def _without_strays(hours: list[Row], now: datetime) -> list[Row]:
+    """Less the future, and a last hundredth of the records that follows a silence far longer than any before it."""
+    hours = [row for row in hours if row["last_seen"] <= now + timedelta(days=1)] or hours
+    remaining = total = sum(row["records"] for row in hours)
+    longest_wait = 24
+    for i, (row, following) in enumerate(pairwise(hours)):
+        remaining -= row["records"]
+        wait = following["hour"] - row["hour"]
+        if wait > 3 * longest_wait and remaining <= 0.01 * total:
+            return hours[: i + 1]
+        # Strays from long ago say nothing of how quiet the logs can be.
+        longest_wait = max(longest_wait, wait) if remaining < 0.99 * total else longest_wait
+    return hours

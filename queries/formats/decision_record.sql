@@ -29,28 +29,29 @@
 -- reads also: labels
 select
     line,
-    coalesce(timestamp, ts, time, created_at, created, start_time, "@timestamp") as timestamp,
-    coalesce(request_id, id) as request_id,
+    coalesce(nullif(timestamp, ''), nullif(ts, ''), time, created_at, created, start_time, "@timestamp") as timestamp,
+    coalesce(nullif(request_id, ''), id) as request_id,
     coalesce(action_scope, action_id) as action_scope,
-    coalesce(route_id, route) as route_id,
-    coalesce(provider_family, provider) as provider_family,
-    coalesce(model_alias, model, model_name) as model_alias,
+    coalesce(nullif(route_id, ''), route) as route_id,
+    coalesce(nullif(provider_family, ''), provider) as provider_family,
+    coalesce(nullif(model_alias, ''), model, model_name) as model_alias,
     coalesce(http_status, status_code, nullif(regexp_extract(status, '^\d{3}$'), ''), error_status(error)) as http_status,
     coalesce(stream_started, stream, streamed) as stream_started,
     bytes_emitted,
-    coalesce(
-        nullif(native_reason, ''), filled(native_finish_reason), finish_reason, stop_reason, done_reason, native_reason
-    ) as native_reason,
+    if(coalesce(native_finish_reason, finish_reason, stop_reason, done_reason) is null, native_reason, coalesce(
+        filled(native_reason), filled(native_finish_reason), filled(finish_reason), filled(stop_reason), done_reason,
+        native_reason, finish_reason, stop_reason
+    )) as native_reason,
     normalized_state,
     schema_valid,
     selected_action,
     coalesce(fallback_attempt, attempt) as fallback_attempt,
     coalesce(latency_ms, duration_ms) as latency_ms,
     coalesce(input_units, prompt_tokens, input_tokens, usage.prompt_tokens, usage.input_tokens) as input_units,
-    coalesce(output_units, completion_tokens, output_tokens, usage.completion_tokens, usage.output_tokens)
+    coalesce(nullif(output_units, ''), completion_tokens, output_tokens, usage.completion_tokens, usage.output_tokens)
         as output_units,
     policy_class,
-    coalesce(max_output_units, max_completion_tokens, max_tokens, max_output_tokens) as max_output_units,
+    coalesce(nullif(max_output_units, ''), max_completion_tokens, max_tokens, max_output_tokens) as max_output_units,
     coalesce(reasoning_units, reasoning_tokens) as reasoning_units,
     stream_finished,
     coalesce(error_code, error_name(error)) as error_code,

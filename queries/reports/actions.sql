@@ -21,6 +21,7 @@ select
     native_reason, has_reason, word, state, cause, is_allowed, is_generation, is_finished, is_cached, in_scope,
     normalized_state, schema_valid, bytes_emitted, fallback_attempt, choice, input_units, output_units, max_output_units,
     action,
+    action is null and selected_action is not null as has_unknown_action,
     route_settings.* exclude (kind),
     coalesce(action_scope, request_id, 'row ' || position) as label,
     if(action_scope is null, row_id::ubigint, hash(action_scope)) as action_key,

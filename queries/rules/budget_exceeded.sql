@@ -10,15 +10,17 @@ with spending as (
         first_value(deadline_ms) over in_order as deadline,
         first_value(token_budget) over in_order as budget,
         (epoch_us(timestamp) - first_value(epoch_us(timestamp)) over in_order) / 1e3 as elapsed_ms,
-        sum(if(coalesce(input_units, output_units) is null and is_generation, null, spent_units))
-            over (in_order rows between unbounded preceding and 1 preceding) as spent_before
+        sum(spent_units) over earlier as spent_before,
+        bool_or(coalesce(input_units, output_units) is null and is_generation) over earlier as some_unknown
     from steps
-    window in_order as (partition by action_scope order by step)
+    window in_order as (partition by action_scope order by step),
+        earlier as (partition by action_scope order by step rows between unbounded preceding and 1 preceding)
 )
 
 select
     row_id,
-    (deadline is not null and elapsed_ms >= deadline) or (budget is not null and spent_before >= budget) as broken,
+    (deadline is not null and elapsed_ms >= deadline)
+        or (budget is not null and (spent_before >= budget or if(some_unknown, null, false))) as broken,
     spent_units as wasted_units
 from spending
 where step > 1 and coalesce(deadline, budget) is not null

@@ -5,6 +5,9 @@ create or replace temp macro is_blank(x) as
 
 create or replace temp macro filled(x) as case when not is_blank(x) then x end;
 
+-- Long ids skip the slow test.
+create or replace temp macro as_id(x) as case when strlen(x) > 9 then x else filled(x) end;
+
 -- `number` is try_cast(x as double). "1.000" is one in English and a thousand in German, so it is refused.
 create or replace temp macro as_count(x, number) as case
     when x is null then null
@@ -101,11 +104,14 @@ create or replace temp macro as_word(x) as case
     else nullif(trim(as_reason(x)), '')
 end;
 
+create or replace temp macro means_no_error(x) as
+    is_blank(x) or regexp_full_match(lower(trim(x)), '(0|2\d\d)(\.0)?|false|ok|success|\[\]');
+
 -- Likewise an error's message, which often quotes the prompt.
 create or replace temp macro as_error_code(x) as case
     when x is null then null
-    when is_blank(x) or lower(x) in ('0', 'false', 'ok') then null
-    when regexp_full_match(trim(x), '[\w.:/-]{1,80}') then trim(x)
+    when means_no_error(x) then null
+    when regexp_full_match(trim(x), '[\w.:/-]{1,80}') then regexp_replace(trim(x), '^(\d+)\.0$', '\1')
     else 'error'
 end;
 
@@ -115,7 +121,7 @@ create or replace temp macro error_part(e, part) as case when starts_with(e, '{'
 create or replace temp macro is_error(e) as case
     when e is null then false
     when starts_with(e, '{') then regexp_matches(e, ':\s*("[^"]|[1-9]|true)')
-    else not is_blank(e) and lower(e) not in ('false', '0', '[]')
+    else not means_no_error(e)
 end;
 
 create or replace temp macro error_status(e) as case when e is not null then

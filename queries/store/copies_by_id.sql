@@ -13,7 +13,6 @@ update records set is_copy = true where rowid in (
         where not is_copy
             and hash(request_id) in (from repeated_ids)  -- only narrows the search
             and regexp_matches(request_id, '[\pL\pN]')  -- blanked ids such as "..." are none
-            and lower(request_id) not in ('null', 'none', 'nan', 'n/a')
     )
 
     select row_id
@@ -26,7 +25,10 @@ update records set is_copy = true where rowid in (
             partition by
                 request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0),
                 if(is_pending, 'pending', nullif(native_reason, '')), input_units, output_units
-            order by source_id, row_id
+            -- The copy that says most stays, whichever file came first.
+            order by
+                ending_hint is null, error_code is null, max_output_units is null, selected_action is null,
+                action_scope is null, route_id is null, source_id, row_id
         ) > 1
         or (is_pending and not bool_and(is_pending) over same_id)
         or (is_partial_capture and not bool_and(is_partial_capture) over same_attempt)

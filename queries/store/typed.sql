@@ -41,8 +41,8 @@ select
         output = 0, bytes > 0 or output > 0, started, finished, cached, reason_rewritten
     ) as kind,
     moment as timestamp,
-    request_id,
-    action_scope,
+    as_id(request_id) as request_id,
+    as_id(action_scope) as action_scope,
     route_id,
     provider_family,
     model_alias,
