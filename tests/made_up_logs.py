@@ -199,6 +199,24 @@ LOGS = {
         [CUT, "tool_call", "restricted"],
     ),
     "converse": ("response", jsonl([converse("max_tokens"), converse("guardrail_intervened")]), [CUT, "restricted"]),
+    "keyed_by_name": (
+        "response",
+        json.dumps({"draft": chat("chat-a", "length"), "final": chat("chat-b", "stop")}),
+        [CUT, DONE],
+    ),
+    "before_and_after_a_rewrite": (
+        "response",
+        jsonl([{"response": chat("chat-a", "length"), "raw": message("chat-a", "max_tokens")}]),
+        [CUT],
+    ),
+    "ollama_stream": (
+        "response",
+        jsonl(
+            {"model": "m", "created_at": TIME, "response": SECRET, **end}
+            for end in ({"done": False}, {"done": True, "done_reason": "length"})
+        ),
+        [CUT],
+    ),
     "wrapped": ("response", jsonl([{"route": "r", "question": SECRET, "response": chat("chat-a", "length")}]), [CUT]),
     "openai_batch": (
         "batch",

@@ -119,7 +119,7 @@ def test_a_rise_in_the_last_two_hours_is_an_alert_and_an_older_one_a_spike():
     def bursts(row, day, rng):
         at_rate(0.5 if day > 14 - 1 / 24 or 5 < day < 5 + 1 / 24 else 0.002)(row, rng)
 
-    found = report("changes", write("log.jsonl", traffic(change=bursts)))
+    found = report("changes", write("log.jsonl", traffic(change=bursts, cap=None)))
     assert pick(found["findings"], "severity") == ["alert", "note"]
     assert "Sat 2026-09-05 00:00" in findings(found, "spike")[0]["message"]
     assert [round(days_in(onset), 1) for onset in pick(found["changes"], "onset")] == [14]
@@ -164,3 +164,30 @@ def test_the_tuesday_in_the_sample_logs():
     change = report("changes", SAMPLES)["changes"][0]
     assert pick([change], "route_id", "explanation") == [("summarize", "cap_lowered")]
     assert change["onset_earliest"] <= "2026-09-22T14:05" <= change["onset_latest"] < "2026-09-22T16"
+
+
+def test_reasons_that_stop_being_logged_are_no_calm():
+    log = planted(lambda row, rng: row.update(native_reason=None), onset=12)
+    assert findings(report("changes", log), "reasons_lost")
+    assert pick(report("caps", log)["caps"], "cut_rate") == [None]
+    assert audit("review", log, "--until", "2026-09-14", "--check").code == 3
+
+
+@pytest.mark.parametrize(
+    ("after", "evidence"),
+    [
+        (lambda row, rng: traffic_mix(row, rng, 1), "wordy is new"),
+        (lambda row, rng: rng.random() < 0.1 and row.update(max_output_units=1), "--exclude-probes"),
+    ],
+)
+def test_a_model_swap_and_health_probes_are_traffic(after, evidence):
+    (change,) = report("changes", planted(after))["changes"]
+    assert change["explanation"] == "traffic_mix"
+    assert evidence in change["evidence"]
+
+
+def test_hidden_cuts_are_pointed_to_and_can_be_dated():
+    log = planted(lambda row, rng: row.update(max_output_units=600, cut_as="stop"))
+    assert findings(report("changes", log), "hidden_cuts")
+    (change,) = report("changes", log, "--metric", "suspected")["changes"]
+    assert days_in(change["onset"]) == pytest.approx(ONSET, abs=0.25)

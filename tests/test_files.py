@@ -6,13 +6,13 @@ import io
 import json
 import random
 import subprocess
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from made_up_logs import chat
+from made_up_logs import LOGS, chat
 from support import COMMAND, SECRET, call, findings, jsonl, pick, records, refusal, report, write
 
 ROWS = [call(number, "length" if number % 4 == 0 else "stop") for number in range(12)]
@@ -78,6 +78,11 @@ SAME = {
     },
     "offsets": timed(lambda time: time.astimezone(datetime.fromisoformat("2026-01-01T00:00+05:30").tzinfo).isoformat()),
     "no zone": timed(lambda time: f"{time:%Y-%m-%d %H:%M:%S}"),
+    "zone abbreviation": timed(lambda time: f"{time - timedelta(hours=7):%Y-%m-%d %H:%M:%S} PDT"),
+    "a logger's prefix": "".join(f"2026-08-31 00:00:00,1 INFO [llm] {line}" for line in LINES),
+    "a search result": json.dumps({"took": 1, "hits": {"hits": [{"_id": "x", "_source": row} for row in ROWS]}}),
+    "a log service's events": json.dumps({"events": [{"timestamp": 1, "message": line} for line in LINES]}),
+    "lists by name": json.dumps({"first": ROWS[:5], "second": ROWS[5:]}),
     "csv": as_csv(),
     "semicolons": as_csv(";"),
     "tabs": as_csv("\t"),
@@ -157,6 +162,7 @@ def test_a_broken_line_is_named_by_file_and_line():
         ("output_units", True),
         ("output_units", "1.000"),
         ("timestamp", "01/02/2026"),
+        ("timestamp", "2026-07-01 10:00:00 BST"),
         ("schema_valid", "maybe"),
         ("latency_ms", "slow"),
     ],
@@ -267,13 +273,24 @@ def test_records_without_ids_count_once_only_where_a_file_extends_another():
 def test_a_placeholder_is_no_id_and_no_action(blank):
     log = write(
         "log.jsonl",
-        [call(request_id=blank, action_scope=blank, native_reason=reason, output_units=None) for reason in ("length", "length", "stop")],
+        [
+            call(request_id=blank, action_scope=blank, native_reason=reason, output_units=None)
+            for reason in ("length", "length", "stop")
+        ],
     )
     assert len(records(log, "--unrecovered")) == 2
 
 
 @pytest.mark.parametrize(
-    "fine", [{"error_code": 0.0}, {"error_code": "200"}, {"error_code": "success"}, {"error": 0.0}, {"error": {}}]
+    "fine",
+    [
+        {"error_code": 0.0},
+        {"error_code": "200"},
+        {"error_code": "\\N"},
+        {"error_code": "success"},
+        {"error": 0.0},
+        {"error": {}},
+    ],
 )
 def test_a_success_code_is_no_error(fine):
     assert pick(records(write("log.jsonl", [call(**fine)])), "cause") == ["natural"]
@@ -293,3 +310,34 @@ def test_a_blank_does_not_hide_another_name_for_the_field():
 def test_the_fuller_copy_stays_in_either_order():
     logs = [write("a.jsonl", [call()]), write("b.jsonl", [call(max_tokens=100)])]
     assert pick(records(*logs), "source") == pick(records(*logs[::-1]), "source") == ["b.jsonl"]
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        {"route": "chat", "response": chat("chat-a", "length")},
+        chat("chat-a", "length"),
+        {"route": "chat", "finishReason": "length"},
+    ],
+)
+def test_a_shape_that_first_appears_late(late):
+    rows = [call(number, output_units=None) for number in range(9000)]
+    found = report(
+        "records",
+        write("log.gz", gzip.compress(jsonl([*rows[:8000], late, *rows[8000:]]).encode())),
+        "--cause",
+        "output_cap",
+    )
+    assert (pick(found["records"], "position"), found["coverage"]["read"]) == ([8001], 9001)
+
+
+def test_another_format_late_in_a_file_is_pointed_out():
+    assert findings(
+        report("baseline", write("log.jsonl", jsonl(map(call, range(900))) + LOGS["bedrock_log"][1])), "mixed_formats"
+    )
+
+
+def test_copies_on_an_id_and_a_reason_alone_are_pointed_out():
+    assert findings(
+        report("baseline", write("log.jsonl", [{"id": "trace", "finish_reason": "stop"}] * 2)), "doubtful_copies"
+    )

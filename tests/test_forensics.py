@@ -70,6 +70,11 @@ def test_the_recommended_cap_meets_its_target_on_the_uncut_lengths(seed):
     ("cap", "change", "advice"),
     [
         (512, None, "run 5% of traffic"),
+        (
+            4096,
+            lambda row, day, rng: row.update(input_units=(sent := rng.randrange(6000, 8000)), ceiling=8192 - sent),
+            "context window",
+        ),
         (16_384, lambda row, day, rng: rng.random() < 0.03 and row.update(wanted=10**6), "loop"),
         (
             4096,
@@ -159,3 +164,27 @@ def test_sql():
 def test_sql_refuses(query, message):
     assert message in refusal("sql", query, write("log.jsonl", ACTIONS))
     assert [path.name for path in Path().iterdir()] == ["log.jsonl"]
+
+
+def test_a_cut_whose_repair_failed_is_not_recovered():
+    log = write(
+        "log.jsonl",
+        [call(0, "length", action_scope="a"), call(1, None, action_scope="a", http_status=503, output_units=None)],
+    )
+    assert pick(records(log, "--unrecovered"), "position", "attempts") == [(1, 2)]
+
+
+def test_the_cap_that_cuts_is_the_one_that_is_sized():
+    rows = traffic(change=lambda row, day, rng: row.update(max_output_units=256 if rng.random() < 0.2 else 4096))
+    (row,) = report("caps", write("log.jsonl", rows))["caps"]
+    assert (row["cap"], row["misses_target"], row["cut_rate"]) == (256, True, pytest.approx(0.12, abs=0.03))
+
+
+def test_a_cap_that_was_removed_is_not_in_force():
+    rows = traffic(change=lambda row, day, rng: row.update(max_output_units=512 if day < 7 else None))
+    assert pick(report("caps", write("log.jsonl", rows))["caps"], "cap", "cut_rate") == [(None, 0)]
+
+
+def test_cuts_at_unrelated_lengths_make_no_ceiling():
+    rows = [call(number, "stop" if number % 10 else "length", output_units=1100 + number) for number in range(100)]
+    assert routes(write("log.jsonl", rows))["chat"]["suspected"] == 0

@@ -23,7 +23,11 @@ def test_detected_and_read(name):
 def test_as_parquet(name):
     _, text, causes = LOGS[name]
     duckdb.connect().execute("copy (from read_json(?)) to 'copy.parquet'", [str(write("export", text))])
-    assert pick(records("copy.parquet"), "cause") == causes
+    found = report("records", "copy.parquet")
+    if name == "keyed_by_name":
+        assert findings(found, "mixed_formats")
+    else:
+        assert pick(found["records"], "cause") == causes
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,10 @@ from audit.config import Reading
 from audit.errors import AuditError
 from audit.ingest import containers, tables
 from audit.ingest.containers import PARQUET, PLAIN
+from audit.ingest.envelopes import rows_inside
 from audit.ingest.files import InputFile, scratch_file
-from audit.ingest.formats import format_of, recognize, usual_names
-from audit.ingest.paths import segments, squashed
+from audit.ingest.formats import format_of, usual_names
+from audit.ingest.paths import find, segments, squashed
 from audit.ingest.salvage import BETWEEN_ROWS, as_line, sound_objects
 from audit.model import Row
 from audit.store.database import Database, QueryError, literal_path
@@ -109,7 +110,7 @@ def _text(examined: Examined, reading: Reading, scratch: Path, sample_size: int)
         return _text(_unframed(examined, scratch), reading, scratch, sample_size)
     examined = _json(examined, head, is_whole, sample_size)
     if examined.rows:
-        return _unwrapped(examined, scratch, sample_size)
+        return _unwrapped(examined, reading, scratch, sample_size)
     if head.lstrip().startswith((b"{", b"[{")):
         raise NotALog(f"{examined.file.name} begins like JSON, but no whole JSON object is in it")
     return _csv(examined, head, reading, scratch, sample_size)
@@ -123,8 +124,8 @@ def _head(examined: Examined, size: int) -> tuple[bytes, bool]:
 
 def _json(examined: Examined, head: bytes, is_whole: bool, sample_size: int) -> Examined:
     lines = head.split(b"\n", sample_size)[:sample_size]
-    if _parsed(lines[:1]):
-        return replace(examined, rows=_parsed(lines) + ([] if is_whole else _probed(examined, sample_size)))
+    if parsed_lines(lines[:1]):
+        return replace(examined, rows=parsed_lines(lines) + ([] if is_whole else _probed(examined, sample_size)))
     while True:
         text = head.decode(errors="replace").removeprefix("\ufeff")
         found = list(islice(sound_objects(text), sample_size))
@@ -141,7 +142,7 @@ def _json(examined: Examined, head: bytes, is_whole: bool, sample_size: int) -> 
     return replace(examined, layout=layout, rows=[row for _, _, row in found])
 
 
-def _parsed(lines: list[bytes]) -> list[Row]:
+def parsed_lines(lines: list[bytes]) -> list[Row]:
     rows = []
     for line in lines:
         with suppress(ValueError, RecursionError):
@@ -158,7 +159,7 @@ def _probed(examined: Examined, sample_size: int) -> list[Row]:
     with examined.opened() as stream:
         for probe in range(1, min(_PROBES, sample_size // 4) + 1):
             stream.seek(max(size * probe // _PROBES - (1 << 15), 0))
-            rows += _parsed(stream.read(1 << 15).split(b"\n")[1:][-4:])
+            rows += parsed_lines(stream.read(1 << 15).split(b"\n")[1:][-4:])
     return rows
 
 
@@ -172,12 +173,12 @@ def _unframed(examined: Examined, scratch: Path) -> Examined:
     return replace(examined.copied_to(copy), is_sse=True)
 
 
-def _unwrapped(examined: Examined, scratch: Path, sample_size: int) -> Examined:
-    """An API's pages, such as ``{"data": [...]}``, as the rows inside them."""
-    first = examined.rows[0]
-    lists = [key for key, value in first.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
-    key = next((key for key in lists if key == "data" or recognize(first[key][:20])), None)
-    if key is None or format_of(first) or not all(key in row for row in examined.rows):
+def _unwrapped(examined: Examined, reading: Reading, scratch: Path, sample_size: int) -> Examined:
+    """Documents that each hold many rows, as those rows."""
+    is_alone = len(examined.rows) == 1
+    is_mapped = any(find(field.path, examined.rows) for field in reading.fields.values())
+    rows = None if is_mapped and not format_of(examined.rows[0]) else rows_inside(examined.rows[0], is_alone=is_alone)
+    if rows is None:
         return examined
     copy = scratch_file(scratch)
     with examined.opened() as stream, copy.open("wb") as written:
@@ -185,12 +186,10 @@ def _unwrapped(examined: Examined, scratch: Path, sample_size: int) -> Examined:
         end = 0
         for page in sound_objects(text):
             written.write(unreadable_row(text[end : page.start]))
-            rows = page.row.get(key)
-            written.writelines(map(as_line, rows if isinstance(rows, list) else [page.row]))
+            written.writelines(map(as_line, rows_inside(page.row, is_alone=is_alone) or [page.row]))
             end = page.end
         written.write(unreadable_row(text[end:]))
-    rows = [row for row in first[key][:sample_size] if isinstance(row, dict)]
-    return replace(examined.copied_to(copy), layout=LINES, rows=rows)
+    return replace(examined.copied_to(copy), layout=LINES, rows=rows[:sample_size])
 
 
 def unreadable_row(gap: str) -> bytes:

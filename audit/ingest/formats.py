@@ -42,7 +42,7 @@ FORMATS = {
     )
 }
 # `response` reads all three, so they may share a file.
-_READ_AS_RESPONSES = frozenset({"decision_record", "response", "batch"})
+READ_AS_RESPONSES = frozenset({"decision_record", "response", "batch"})
 _STREAM_EVENTS = ("message_start", "message_delta", "message_stop", "content_block_", "response.")
 _GEMINI_BATCH_KEYS = frozenset({"key", "request", "response", "status", "error", "metadata", "processedtime"})
 _TELLING_FIELDS = (
@@ -72,7 +72,7 @@ def recognize(rows: Sequence[Row]) -> list[str]:
         return ["stream"] if 4 * votes["stream"] >= votes.total() else ["response", "stream"]
     if votes.keys() == {"response"} and _are_gemini_chunks(rows):
         return ["stream"]
-    if len(votes) > 1 and votes.keys() <= _READ_AS_RESPONSES:
+    if len(votes) > 1 and votes.keys() <= READ_AS_RESPONSES:
         return ["response"]
     return [name for name, _ in votes.most_common()]
 
@@ -138,6 +138,7 @@ def _is_body(row: Row) -> bool:
     return bool(
         {squashed(key) for key in _first(keys.get("choices"))} & {"finishreason", "message"}
         or keys.keys() & {"promptfeedback", "donereason"}
+        or {"model", "createdat", "done"} <= keys.keys()
         or {squashed(key) for key in _first(keys.get("candidates"))} & {"finishreason", "content"}
         or {"usagemetadata", "modelversion"} <= keys.keys()
         or keys.get("object") in ("response", "chat.completion", "text_completion")

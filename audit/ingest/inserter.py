@@ -1,7 +1,7 @@
 """Examined files into `records`, with every row accounted for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from audit.ingest import containers, repair
 from audit.ingest.examine import ARRAY, CONCATENATED, CSV, LINES, RECORD_LIMIT, Examined, too_large
 from audit.ingest.plan import Plan
 from audit.ingest.statement import Statement
-from audit.model import Source
+from audit.model import Row, Source
 from audit.store.database import Database, QueryError, as_json, literal_path
 
 _LINES_NAMED = 20
@@ -24,6 +24,7 @@ class Job:
     examined: Examined
     plan: Plan
     diagnosed: bool = False  # its unreadable lines are already known
+    revised: bool = False  # its plan already allows for the rows that showed no ending
 
     def lightened(self) -> "Job":
         """Fit to keep by the thousand."""
@@ -35,6 +36,7 @@ class Inserter:
     database: Database
     only: Sequence[str] | None  # the fields to keep, if not all; every value is still checked
     positions: bool
+    revise: Callable[[Job, list[Row]], Job | None]  # a better plan, given more of a file's rows
 
     def load_bundle(self, path: Path, jobs: list[Job], rows_before: list[int]) -> None:
         """``path`` holds the jobs' files, one after the other."""
@@ -90,7 +92,7 @@ class Inserter:
     def _reload(self, job: Job, copy: Examined, diagnosis: repair.Diagnosis, object_size: int) -> None:
         _note(job.source, diagnosis)
         plan = replace(job.plan, layout=copy.layout, codec=copy.codec)
-        self._load([Job(job.source, copy, plan, diagnosed=True)], object_size)
+        self._load([Job(job.source, copy, plan, diagnosed=True, revised=True)], object_size)
 
     def _insert(self, jobs: list[Job], object_size: int) -> frozenset[str]:
         database, plan = self.database, jobs[0].plan
@@ -123,15 +125,24 @@ class Inserter:
             source.calls, source.without_id = row["calls"], row["without_id"]
             source.skipped = row["skipped"] + row["empty"]
         flawed = [row["source_id"] for row in counts if row["empty"] or row["misread"]]
-        if numbered := list(by_id) if self.positions else flawed:
+        plan = jobs[0].plan
+        can_revise = plan.layout == LINES and plan.format.name != "stream" and not jobs[0].revised
+        doubtful = [row["source_id"] for row in counts if row["reasonless"] and can_revise]
+        if numbered := list(by_id) if self.positions else [*flawed, *doubtful]:
             database.run("store/number_rows", source_ids=numbered)
-        if jobs[0].plan.layout == CSV:
+        for row in database.rows("store/reasonless_rows", source_ids=doubtful) if doubtful else ():
+            job = by_id[row["source_id"]]
+            if revised := self.revise(job, repair.rows_at(job.examined, row["positions"])):
+                database.run("store/drop_sources", source_ids=[job.source.source_id])
+                self._load([revised], object_size)
+                flawed = [source_id for source_id in flawed if source_id != job.source.source_id]
+        if plan.layout == CSV:
             _note(jobs[0].source, repair.Diagnosis(database.row("store/csv_rejects")["lines"]))
         if not flawed:
             return
         for row in database.rows("store/misread_values", source_ids=flawed):
             by_id[row["source_id"]].source.bad_values[row["field"]] = [row["count"], row["first_position"]]
-        if jobs[0].plan.layout == LINES:
+        if plan.layout == LINES:
             for row in database.rows("store/empty_rows", source_ids=flawed):
                 self._look_again(by_id[row["source_id"]], row["positions"], keys_read, object_size)
 

@@ -4,15 +4,16 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from audit.config import Reading
 from audit.errors import AuditError, not_one_of
 from audit.ingest.bundles import FEWEST_FILES, Bundler
 from audit.ingest.containers import PARQUET, container_of
+from audit.ingest.envelopes import rows_inside
 from audit.ingest.examine import NotALog, examine
 from audit.ingest.files import InputFile
-from audit.ingest.formats import FORMATS
+from audit.ingest.formats import FORMATS, READ_AS_RESPONSES, recognize
 from audit.ingest.inserter import Inserter, Job
 from audit.ingest.paths import FILE_NAME, find
 from audit.ingest.plan import Plan, body_shape, formats_in, paths_found, plan_for
@@ -60,7 +61,7 @@ class Loader:
         positions: bool = True,
     ) -> None:
         """With ``only``, a load keeps just those fields; it still checks every value."""
-        self.inserter = Inserter(database, only, positions)
+        self.inserter = Inserter(database, only, positions, self._revised)
         self.database = database
         self.reading = reading
         self.progress = progress or Progress()
@@ -122,6 +123,8 @@ class Loader:
             # Model calls may be rare among an application's other lines.
             examined = examine(file, self.reading, self.database, 20_000)
             name, *others = formats_in(examined, self.reading)
+        if name == "response" and rows_inside(examined.rows[0], is_alone=False):
+            others.append("further response")  # in the columns of a table, which cannot be taken apart
         plan = plan_for(examined, FORMATS[name], self.reading)
         # Stores keep this, so it must stay as it is.
         head = hashlib.sha256(json.dumps(examined.rows[0], sort_keys=True).encode()).hexdigest()[:16]
@@ -134,6 +137,21 @@ class Loader:
         ]
         source.paths = paths_found(plan, examined.rows) if describe else {}
         return Job(source, examined, plan)
+
+    def _revised(self, job: Job, late: list[Row]) -> Job | None:
+        """Logging changes midway, and the sample may have missed the new shape."""
+        name, seen = job.plan.format.name, [] if self.reading.input_format else recognize(late)
+        if name in READ_AS_RESPONSES and READ_AS_RESPONSES.intersection(seen) - {name, "decision_record"}:
+            name = "response"
+        # Any two of the usual names pass for a decision record.
+        readable = {name, "decision_record", *(READ_AS_RESPONSES if name == "response" else ())}
+        job.source.other_formats = sorted({*job.source.other_formats, *seen} - readable)
+        plan = plan_for(replace(job.examined, rows=job.examined.rows + late), FORMATS[name], self.reading)
+        plan = plan.joined_with(job.plan)
+        if plan == job.plan:
+            return None
+        job.source.format = name
+        return replace(job, plan=plan, revised=True)
 
 
 def _check(database: Database, reading: Reading) -> None:

@@ -1,7 +1,7 @@
 """How one file is to be read. Files with equal plans are read in one statement."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -36,6 +36,17 @@ class Plan:
     respelled: tuple[tuple[str, str], ...]  # a key of the shape, and another spelling that the file uses
     as_text: frozenset[str]  # keys whose objects are saved as text
     extractions: tuple[Extraction, ...]
+
+    def joined_with(self, earlier: "Plan") -> "Plan":
+        """A plan that also reads whatever ``earlier``, made from other rows of the same file, does."""
+        bodies = self.bodies if self.format != earlier.format else _in_order({*self.bodies, *earlier.bodies})
+        return replace(
+            earlier,
+            format=self.format,
+            bodies=bodies if self.format.name == "response" else self.bodies,
+            respelled=tuple(dict.fromkeys((*earlier.respelled, *self.respelled))),
+            as_text=self.as_text | earlier.as_text,
+        )
 
 
 def formats_in(examined: Examined, reading: Reading) -> list[str]:
@@ -140,7 +151,11 @@ def _bodies(format: Format, rows: Sequence[Row]) -> tuple[Steps, ...]:
     # Under this key, something other than a body is the reply itself.
     if not any(row.get("response") for row in rows):
         places.add(("response",))
-    return (*sorted(places, key=lambda place: (-len(place), place[0] != "response", place)), THE_ROW)
+    return _in_order({*places, THE_ROW})
+
+
+def _in_order(places: set[Steps]) -> tuple[Steps, ...]:
+    return tuple(sorted(places, key=lambda place: (-len(place), place[:1] != ("response",), place)))
 
 
 @cache

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
-from audit.ingest.examine import LINES, Examined, unreadable_row
+from audit.ingest.examine import LINES, Examined, parsed_lines, unreadable_row
 from audit.ingest.files import scratch_file
 from audit.ingest.formats import usual_names
 from audit.ingest.paths import squashed
@@ -29,6 +29,10 @@ def diagnose(examined: Examined, positions: Sequence[int], keys_read: frozenset[
     for _, run in runs:
         _diagnose_run([line for _, line in run], examined.rows, keys_read, diagnosis)
     return diagnosis
+
+
+def rows_at(examined: Examined, positions: Sequence[int]) -> list[Row]:
+    return parsed_lines([text.encode() for _, _, text in _lines_at(examined, set(positions))])
 
 
 def rewritten(examined: Examined, diagnosis: Diagnosis, scratch: Path) -> Examined:
@@ -84,6 +88,8 @@ def _diagnose_run(
             residue += text[max(covered_to - start, 0) : upcoming.start - start]
             covered_to, upcoming = upcoming.end, next(found, None)
         residue += text[max(covered_to - start, 0) :]
+        if rows and not {*residue} & {*'{}"'}:
+            residue = ""  # a logger's own prefix, such as the time and the level
         stand_in = unreadable_row(residue) if rows or continues else b"!\n"
         if stand_in:
             diagnosis.unreadable_lines.append(number)

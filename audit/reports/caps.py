@@ -92,16 +92,39 @@ def _usual_cap(latest: list[int | None]) -> int | None:
     return cap if 4 * count >= len(latest) else logged[len(logged) // 2]
 
 
+def _since_in_force(facts: Row, cap: int | None) -> list[tuple[int | None, int]]:
+    """The cap and the cut (1 or 0) of each recent answer with a reason, back to the first that asked for ``cap``."""
+    answers = list(zip(facts["recent_caps"], facts["recent_cuts"], strict=True))
+    span = len(answers) - facts["recent_caps"][::-1].index(cap)
+    return [(cap, cut) for cap, cut in answers[: max(span, _LATEST // 2)] if cut is not None]
+
+
+def _still_cuts(facts: Row, recent: list[tuple[int | None, int]]) -> bool:
+    """False once answers have gone uncut for far longer than the old rate allows."""
+    uncut = next((i for i, (_, cut) in enumerate(recent) if cut), len(recent))
+    return bool(
+        uncut * facts["cap_cuts"] / facts["generations"] < 7
+        and (uncut < len(recent) or facts["recent_caps"][-1] is None)
+    )
+
+
 def _row(facts: Row, curve: Survival | None, ceiling: int | None, target: float) -> Row:
-    logged = _usual_cap(facts["recent_caps"][:_LATEST])
-    if ceiling is None and not logged and bunch(facts["cut_lengths"]):
+    usual = logged = _usual_cap(facts["recent_caps"][:_LATEST])
+    answers = _since_in_force(facts, usual)
+    recent = [cut for _, cut in answers]
+    floor = wilson(sum(recent), len(recent))[0] if recent and facts["can_judge"] else 0.0
+    # Callers can ask for different caps. The one to size is the one that cuts.
+    share = 1.0
+    for other, cuts in Counter(cap for cap, cut in answers if cut).most_common(1):
+        if floor > target and other not in (usual, None) and 2 * cuts > sum(recent):
+            logged, share = other, sum(cap == other for cap, _ in answers) / len(answers)
+    if ceiling is None and not logged and bunch(facts["cut_lengths"]) and _still_cuts(facts, answers):
         ceiling = int(facts["cut_lengths"][1])
     is_inferred = ceiling is not None and (not logged or ceiling < 0.98 * logged)
     cap = ceiling if is_inferred else logged
-    recent = [cut for cut, at_cap in zip(facts["recent_cuts"], facts["recent_caps"], strict=True) if at_cap == logged]
-    recent = recent if len(recent) >= _LATEST / 2 else facts["recent_cuts"]
-    floor = wilson(sum(recent), len(recent))[0] if facts["can_judge"] else 0.0
     recommended, advice = _advice(facts, curve, cap, floor, target)
+    if logged != usual:
+        advice = f"{percent(share)} of requests ask for {logged:,} tokens, and most cuts are theirs. {advice}"
     if is_inferred and logged and floor > target:
         advice = (
             f"A ceiling of {cap:,} acts below the requested {logged:,}: "
@@ -126,7 +149,7 @@ def _row(facts: Row, curve: Survival | None, ceiling: int | None, target: float)
         options = sorted({round(cap * factor) for factor in _OTHER_CAPS} - {0})
         row["rates_at_caps"] = [{"cap": option, "rate": curve.cut_rate(option)} for option in options]
         if recommended:
-            extra = curve.mean_length(recommended) - curve.mean_length(cap)
+            extra = share * (curve.mean_length(recommended) - curve.mean_length(cap))
             row["extra_output_units"] = round(extra * facts["generations"])
             row["extra_output_share"] = extra / max(curve.mean_length(cap), 1)
     return row
@@ -145,8 +168,16 @@ def _advice(facts: Row, curve: Survival | None, cap: int | None, floor: float, t
     experiment = (
         f"run 5% of traffic at {8 * (cap or int(curve.lengths[-1])):,} tokens until it has {counted(needed, 'answer')}"
     )
+    if (
+        floor > target
+        and cap
+        and facts["cut_lengths"]
+        and facts["cut_lengths"][2] < 0.9 * cap
+        and floor > 1.5 * (at_cap or 0)
+    ):
+        return None, "Answers are cut short of the cap, so a larger cap is the wrong fix: look for another limit."
     if floor > target and floor > 1.5 * (at_cap or 0):
-        return (None, f"Answers have grown longer of late, so older lengths mislead. To find the cap, {experiment}.")
+        return None, f"More answers are cut of late than their logged lengths predict. To find the cap, {experiment}."
     if (smallest := curve.smallest_cap(target)) is None:
         if curve.smallest_cap(target, surely=False) is not None:
             return None, (
@@ -168,7 +199,12 @@ def _advice(facts: Row, curve: Survival | None, cap: int | None, floor: float, t
 
 def _wrong_fix(facts: Row, target: float) -> str | None:
     enough = target * facts["generations"]
-    if facts["context_cuts"] > max(enough, facts["cap_cuts"]):
+    # Some servers log a full window as a plain cut: then input and output always add up to one figure.
+    totals, lengths = facts["cut_totals"], facts["cut_lengths"]
+    fills_window = (
+        facts["cap_cuts"] >= max(enough, 5) and totals and 10 * (totals[2] - totals[0]) < lengths[2] - lengths[0]
+    )
+    if fills_window or facts["context_cuts"] > max(enough, facts["cap_cuts"]):
         return "The context window is full, so a larger cap is the wrong fix: shorten the input, or use a larger model."
     stopped = facts["stopped"]
     if stopped > enough and is_timer(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from audit.model import Column, Finding, Report, Row, Section, Severity
 from audit.phrases import counted, listed, percent
 from audit.reports.change_rows import change_rows
+from audit.reports.hidden_cuts import hidden_cut_findings, infer_caps
 from audit.reports.series import Metric
 from audit.reports.shifts import History, histories
 from audit.stats.changepoints import smallest_visible_ratio
@@ -16,6 +18,7 @@ from audit.store.logs import Logs
 from audit.times import DAY, brief, from_epoch, spoken
 
 _FEWEST_BUCKETS = 6
+_FEWEST_LOST = 20
 _COLUMNS = (
     Column("_headline", "Change"),
     Column("onset", "Onset", "onset"),
@@ -35,7 +38,15 @@ _HEADER = (
 
 
 def changes(logs: Logs, metrics: list[Metric]) -> Report:
-    return changes_report(logs, histories(logs, metrics))
+    report = changes_report(logs, histories(logs, metrics))
+    if "truncated" in (names := [metric.name for metric in metrics]) and "suspected" not in names:
+        infer_caps(logs)
+        report.findings += [
+            replace(finding, severity="warning", message=f"{finding.message}; date them with --metric suspected")
+            for finding in hidden_cut_findings(logs, logs.database.rows("reports/suspects"))
+            if finding.severity == "alert"
+        ]
+    return report
 
 
 def changes_report(logs: Logs, found: list[History], *, news_since: datetime | None = None) -> Report:
@@ -120,6 +131,10 @@ def _asides(logs: Logs, history: History) -> Iterator[Finding]:
             "earlier records are left out"
         )
         yield Finding("logging_began", "note", message, series.route_id)
+    last = int(np.flatnonzero(series.n).max(initial=-1))
+    if last >= 0 and name != "interrupted" and (lost := int(series.unlogged[last + 1 :].sum())) >= _FEWEST_LOST:
+        message = f"no stop reason is logged from {at(last + 1)} on, so {counted(lost, 'answer')} cannot be judged"
+        yield Finding("reasons_lost", "warning", message, series.route_id, affected=lost)
     recent = min((shift.earliest for shift in history.shifts if shift.recent), default=math.inf)
     if spikes := [i for i in history.detection.spikes if series.time(i + 1) <= recent]:
         shown = listed([f"{at(i)} ({series.k[i]:,} of {series.n[i]:,})" for i in spikes], 6)

@@ -73,6 +73,8 @@ def _explanations(comparison: Comparison, splits: dict[str, Split]) -> Iterator[
     for name, moved in mixes:
         if moved.rate_before is not None and moved.rate_after is not None:
             yield "traffic_mix", f"traffic moved: {_described(name, moved)}"
+    if is_rise and after["event_cap"] == 1:
+        yield "traffic_mix", "calls with a one-token cap began, probably health probes; try --exclude-probes"
     if is_rise and about_limits and (evidence := _cap_lowered(comparison, splits.get(_CAP))):
         yield "cap_lowered", evidence
     if is_rise and is_timer(after["k"], after["event_latencies"], after["event_lengths"], after["finished_latencies"]):
@@ -99,9 +101,12 @@ def _explanations(comparison: Comparison, splits: dict[str, Split]) -> Iterator[
             f"while finished answers stay under {after['longest_finished']:,.0f}"
         )
         yield "runaway", f"cuts end at {lengths}"
+    for name, found in splits.items():
+        if name != _CAP and found.by_rate.rate_before is None and found.by_rate.share_after >= 0.5:
+            yield "traffic_mix", f"traffic moved: {_described(name, found.by_rate)}"
     if before["usual_cap"] and after["usual_cap"] and before["usual_cap"] != after["usual_cap"]:
         yield ("unexplained", f"the usual cap went from {before['usual_cap']:,} to {after['usual_cap']:,} tokens")
-    yield "unexplained", "nothing else in the logs moved with it"
+    yield "unexplained", "no cap, input, timing or traffic shift in the logs accounts for it"
 
 
 def _by_mix(splits: dict[str, Split]) -> list[tuple[str, Split]]:

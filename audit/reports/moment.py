@@ -78,7 +78,7 @@ def _tested(logs: Logs, series: Series, at: TypedTime, known: list[Row]) -> Row:
     sides = [slice(start, max(cut, 0)), slice(max(cut, 0), stop)]
     totals, events = ([int(counts[side].sum()) for side in sides] for counts in (series.n, series.k))
     if not all(totals):
-        detail = f"no records {'after' if totals[0] else 'before'} that time{instead}"
+        detail = f"no stop reasons {'after' if totals[0] else 'before'} that time{instead}"
         return {"answer": UNSURE, "rate_before": None, "rate_after": None, "p_value": 1.0, "detail": detail}
     test = step_at(series.n[start:stop], series.k[start:stop], cut - start, bucket_hours=series.hours)
     rates = {"rate_before": events[0] / totals[0], "rate_after": events[1] / totals[1]}

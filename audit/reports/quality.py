@@ -12,7 +12,10 @@ from audit.phrases import counted, listed, percent
 from audit.store.kinds import Kind
 from audit.store.logs import Logs
 
-_TIME_HELP = '; if its times are written like 01/02/2026, set time_format = "%d/%m/%Y %H:%M" or the like in audit.toml'
+_TIME_HELP = (
+    '; for an ambiguous time, such as 01/02/2026 or one in BST, set time_format (like "%d/%m/%Y %H:%M") '
+    "and log_tz in audit.toml"
+)
 
 
 def source_findings(sources: Sequence[Source]) -> list[Finding]:
@@ -83,6 +86,13 @@ def _of_source(source: Source) -> Iterator[Finding]:
 
 
 def _overlaps(logs: Logs) -> Iterator[Finding]:
+    has_copies = sum(source.calls for source in logs.sources) > sum(kind.records for kind in logs.kinds)
+    if has_copies and (weak := logs.database.row("store/weak_copies")["records"]):
+        message = (
+            f"{counted(weak, 'record')} with no time and no token counts were taken for copies on their id and reason "
+            "alone; if calls share ids, map a time or a unique id with --field"
+        )
+        yield Finding("doubtful_copies", "warning", message, affected=weak)
     several_formats = len({source.format for source in logs.sources}) > 1
     some_without_id = sum(source.without_id > 0 for source in logs.sources) > 1
     if not several_formats and not some_without_id:

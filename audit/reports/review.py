@@ -95,7 +95,13 @@ def review(logs: Logs) -> Report:
     alerts = [finding for finding in findings if finding.severity == "alert"]
     window = f"{brief(since, context.zone)} to {brief(until, context.zone)} {until.astimezone(context.zone):%Z}"
     opening = f"{counted(len(alerts), 'thing needs', 'things need')} attention" if alerts else "Nothing needs attention"
-    judged = week.judged and not stale
+    judged = (
+        week.judged
+        and not stale
+        and not any(
+            finding.id == "reasons_lost" and finding.affected > 0.05 * week.coverage.records for finding in findings
+        )
+    )
     if not alerts and not judged:
         opening = "Cannot judge"
     verdict = f"{opening}. From {window}: {week.verdict}" + "".join(

@@ -115,7 +115,8 @@ def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogra
     count, cut = int(histogram.between(lowest, highest)), int(cuts.between(lowest, highest))
 
     at_the_top = highest >= histogram.lengths[-1]
-    cuts_gather = cut >= max(2, min(cuts.running[-1] / 10, 20)) or (cut > 0 and at_the_top and roundness(cap) > 0)
+    fewest = 2 if lowest == highest or 2 * cut > count else 4  # two cuts can fall near each other by chance
+    cuts_gather = cut >= max(fewest, min(cuts.running[-1] / 10, 20)) or (cut > 0 and at_the_top and roundness(cap) > 0)
     scattered_cuts = cut < 3 * (highest - lowest + 1) * np.divide(*cuts.background(lowest, highest))
     sure = _SURE_AT_A_ROUND_NUMBER if roundness(cap) >= 2 else _SURE
     is_spike = scores[best] >= sure and count >= 3 and cap >= SMALLEST_CEILING

@@ -21,7 +21,7 @@
 -- reads latency_ms: metrics.latencyMs completed_at usage.total_time
 -- reads error_code: error choices[].error
 -- reads choice: choices[].index candidates[].index
--- reads also: object type output[].type output[].content[].type choices[].message.refusal
+-- reads also: done object type output[].type output[].content[].type choices[].message.refusal
 -- reads also: choices[].message.tool_calls[].id
 -- reads also: candidates[].content.parts[].functionCall.name candidates[].content.parts[].function_call.name
 -- reads also: usage.cache_read_input_tokens usage.cache_creation_input_tokens
@@ -126,6 +126,7 @@ create or replace temp macro digest(b) as {
     ),
     -- Some servers send the error as the whole body.
     error: case when is_error(b.error) then b.error when b.object = 'error' then json_object('type', b.type)::varchar end,
+    is_chunk: coalesce(b.done = 'false' and b.eval_count is null and b.model is not null, false),  -- of Ollama's stream
     is_embedding: coalesce(b.object in ('list', 'embedding'), false)
 };
 

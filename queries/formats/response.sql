@@ -25,6 +25,6 @@ select * exclude (answer, place) replace (
     ) as ending_hint,
     coalesce(choice, answer.choice::varchar) as choice
 ),
-    if(line.body.is_embedding, false, null) as is_call,
+    if(line.body.is_embedding or line.body.is_chunk, false, null) as is_call,
     place = 1 as opens_row
 from choices

@@ -17,7 +17,8 @@ recent_days as (
 
 latest as (
     select route_id, arg_max(
-        coalesce(max_output_units, 0) * 2::bigint + is_cut::integer, time_us::hugeint * 10000000000 + row_id, 1000
+        coalesce(max_output_units, 0) * 4::bigint + if(is_cut, 1, if(cause = 'not_logged', 2, 0)),
+        time_us::hugeint * 10000000000 + row_id, 1000
     ) as recent
     from timed join recent_days using (route_index)
     where first_day is null or time_us // 86400000000 >= first_day
@@ -36,6 +37,7 @@ summed as (
         count(output_units) filter (where is_finished and not is_cut) as finished,
         quantile_disc(output_units, 0.999) filter (where is_finished and not is_cut) as longest_finished,
         quantile_disc(output_units, [0.25, 0.5, 0.75]) filter (where is_cut) as cut_lengths,
+        quantile_disc(input_units::bigint + output_units, [0.25, 0.5, 0.75]) filter (where is_cut) as cut_totals,
         quantile_disc(output_units, [0.25, 0.5, 0.75]) filter (where is_stopped) as stop_lengths,
         quantile_disc(latency_ms, [0.25, 0.5, 0.75]) filter (where is_stopped) as stop_latencies,
         quantile_disc(latency_ms, [0.25, 0.5, 0.75]) filter (where is_finished) as finished_latencies
@@ -45,7 +47,7 @@ summed as (
 
 select
     * exclude (recent),
-    [nullif(packed // 2, 0) for packed in recent] as recent_caps,
-    [packed % 2 for packed in recent] as recent_cuts
+    [nullif(packed // 4, 0) for packed in recent] as recent_caps,
+    [nullif(packed % 4, 2) for packed in recent] as recent_cuts  -- null where no reason was logged
 from summed join latest using (route_id)
 order by route_id

@@ -1,7 +1,7 @@
 -- Text to typed values. A value that does not fit becomes null here and is counted through `misread`.
 
 create or replace temp macro is_blank(x) as
-    x is null or lower(trim(x)) in ('', 'null', 'none', 'nan', 'n/a', 'na', '<na>', 'nat', '-', 'undefined', '\N');
+    x is null or lower(trim(x)) in ('', 'null', 'none', 'nan', 'n/a', 'na', '<na>', 'nat', '-', 'undefined', '\n');
 
 create or replace temp macro filled(x) as case when not is_blank(x) then x end;
 
@@ -42,10 +42,24 @@ create or replace temp macro from_epoch(x, number) as make_timestamptz(case
     when number between 3e17 and 8e18 then coalesce(try_cast(x as bigint) // 1000, (number / 1e3)::bigint)
 end);
 
+-- A zone's abbreviation as an offset. One with several meanings (BST, CST, IST) is spoiled, and so counted as misread.
+create or replace temp macro zone_offset(name) as coalesce(map {
+    'GMT': '+0000', 'WET': '+0000', 'WEST': '+0100', 'CET': '+0100', 'CEST': '+0200', 'EET': '+0200', 'EEST': '+0300',
+    'EST': '-0500', 'EDT': '-0400', 'CDT': '-0500', 'MST': '-0700', 'MDT': '-0600', 'PST': '-0800', 'PDT': '-0700',
+    'SGT': '+0800', 'HKT': '+0800', 'JST': '+0900', 'KST': '+0900', 'AEST': '+1000', 'AEDT': '+1100',
+    'NZST': '+1200', 'NZDT': '+1300'
+}[name], '?');
+
+create or replace temp macro with_offset(x) as if(
+    regexp_matches(x, ':\d\d([.,]\d+)? [A-Z]{2,3}T$') and not regexp_matches(x, '[+-]\d\d:\d\d [A-Z]+$'),
+    regexp_replace(x, '[A-Z]+$', '') || zone_offset(regexp_extract(x, '[A-Z]+$')),
+    x
+);
+
 -- Unambiguous spellings only: 01/02/2026 needs the `time_format` setting.
 create or replace temp macro from_unusual_time(x) as plausible(coalesce(
     try_cast(
-        upper(trim(x)).replace(',', '.').regexp_replace('(:\d\d):60', '\1:59')
+        with_offset(upper(trim(x))).replace(',', '.').regexp_replace('(:\d\d):60', '\1:59')
             .regexp_replace(' ?([+-]\d\d:?\d\d)( [A-Z]+)?$', '\1').regexp_replace('( \d\d?:\d\d)([Z+-])', '\1:00\2')
             .regexp_replace('(T\d\d:\d\d)([Z+-])', '\1:00\2')
         as timestamptz
@@ -64,6 +78,7 @@ create or replace temp macro first_try_at_time(x) as case
     when x is null then null
     when getvariable('time_format') is not null and try_strptime(x, getvariable('time_pattern')) is not null
         then try_strptime(x, getvariable('time_pattern'))::timestamptz
+    when suffix(x, 'T') then null  -- the engine takes BST for Bangladesh
     when contains(x, '-') or contains(x, '/') then try_cast(x as timestamptz)
     else from_epoch(x, try_cast(x as double))
 end;
