@@ -28,6 +28,18 @@ import duckdb, sys
 query = "select response.body.model, response.body.choices[1].finish_reason, count(*) from read_json(?) group by all"
 print(duckdb.execute(query, [sys.argv[1]]).fetchall())
 """
+# The engine's floor: the fields that baseline needs, read as text and stored, with no other name or spelling looked
+# for, no value checked, no copy removed and no report.
+BARE_LOAD = """
+import duckdb, sys
+names = "request_id action_scope route_id provider_family model_alias native_reason selected_action".split()
+counts = "http_status bytes_emitted fallback_attempt input_units output_units max_output_units".split()
+types = dict.fromkeys(names, "varchar") | dict.fromkeys(counts, "integer")
+types |= {"timestamp": "timestamptz", "stream_started": "boolean"}
+casts = ", ".join(f"try_cast({name} as {kind})" for name, kind in types.items())
+query = f"create table records as select {casts} from read_json(?, columns = ?, ignore_errors = true)"
+duckdb.execute(query, [sys.argv[1], dict.fromkeys(types, "varchar")])
+"""
 POLARS = """
 import polars, sys
 print(polars.scan_ndjson(sys.argv[1]).group_by("route_id", "model_alias", "native_reason").len().collect())
@@ -112,10 +124,16 @@ def comparisons(logs):
 
     return {
         "baseline 2M / yardstick": lambda: (two_million(), yardstick(2), 2.5),
+        "bare load 2M / yardstick": lambda: (python(BARE_LOAD, logs.jsonl(2)), yardstick(2), None),
         "baseline 2M / Polars": lambda: (two_million(), python(POLARS, logs.jsonl(2)), None),
         "baseline 2M / pandas": lambda: (two_million(), python(PANDAS, logs.jsonl(2)), 0.2),
         "baseline 2M / jq": lambda: (two_million(), ["jq", "-n", JQ, logs.jsonl(2)], 0.2),
         "violations 2M / baseline": lambda: ([*AUDIT, "violations", logs.jsonl(2)], two_million(), 2),
+        "ingest 2M / yardstick": lambda: (
+            [*AUDIT, "ingest", logs.jsonl(2), "--db", logs.folder / "again.duckdb", "--replace"],
+            yardstick(2),
+            None,
+        ),
         "baseline --db 2M / yardstick": lambda: (baseline("--db", logs.store(2)), yardstick(2), 1.25),
         "review --db 2M, 300 routes / yardstick": lambda: (
             [*AUDIT, "review", "--db", logs.store(2, 300)],
@@ -147,7 +165,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="shrink the logs, to try the script out")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
-    print("| Comparison | audit | Rival | Ratio | Target | Peak memory |\n|---|--:|--:|--:|---|--:|")
+    print("| Comparison | Time | Rival | Ratio | Target | Peak memory |\n|---|--:|--:|--:|---|--:|")
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.folder or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)

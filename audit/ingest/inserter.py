@@ -111,7 +111,11 @@ class Inserter:
             **{name: values[:1] for name, values in inputs.items()},
             object_size=object_size,
         )
-        text = statement.insert([column["column_name"] for column in described], self.only)
+        outputs, kept = [column["column_name"] for column in described], self.only
+        if kept and "span" in outputs:
+            database.run("store/add_span")
+            kept = (*kept, "span")
+        text = statement.insert(outputs, kept)
         database.execute(text, **statement.values, **inputs, object_size=object_size)
         keys = {key for job in jobs for row in job.examined.rows for key in row} if plan.format.whole_rows else ()
         return frozenset(key.lower() for key in keys or statement.keys_read)

@@ -17,9 +17,10 @@ from audit.ingest.formats import FORMATS, READ_AS_RESPONSES, recognize
 from audit.ingest.inserter import Inserter, Job
 from audit.ingest.paths import FILE_NAME, find
 from audit.ingest.plan import Plan, body_shape, formats_in, paths_found, plan_for
-from audit.model import Finding, Row, Source
+from audit.model import FIELDS, Finding, Row, Source
 from audit.progress import Progress
 from audit.store.database import Database, QueryError, as_json
+from audit.store.sql import identifier
 
 _SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
 
@@ -68,6 +69,8 @@ class Loader:
         _check(database, reading)
         database.run("store/tables")
         database.run("store/prepare_loading")
+        for column in {*FIELDS, "labels", "span"} - {*only} if only else ():
+            database.execute(f"alter table records drop column {identifier(column)}")  # even nulls take time to store
         database.set_zone(reading.log_tz)
         database.set_variables(
             time_format=reading.time_format,

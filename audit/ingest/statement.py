@@ -16,7 +16,7 @@ from audit.ingest.plan import TEXT, Extraction, Plan, body_shape, shape_of
 from audit.model import FIELDS
 from audit.store.sql import identifier, sql
 
-_ALWAYS_KEPT = ("source_id", "position", "kind", "is_call", "opens_row", "misread", "reason_rewritten", "span")
+_ALWAYS_KEPT = ("source_id", "position", "kind", "is_call", "opens_row", "misread", "reason_rewritten")
 _OPTIONAL_OUTPUTS = {
     "position": "null::bigint",
     "labels": "null::map(varchar, varchar)",

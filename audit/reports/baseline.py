@@ -12,9 +12,7 @@ from audit.reports.unmapped import unmapped_findings
 from audit.store.logs import Logs
 
 FIELDS_NEEDED = tuple(
-    field
-    for field in FIELDS
-    if field not in ("schema_valid", "normalized_state", "policy_class", "reasoning_units", "custom_id")
+    field for field in FIELDS if field not in ("schema_valid", "policy_class", "reasoning_units", "custom_id")
 )
 _HEADER = ("route_id", "records", "generations", "truncated", "interrupted", "no_reason", "suspected", "rate")
 
@@ -25,7 +23,7 @@ def baseline(logs: Logs, by: Sequence[str] = ()) -> Report:
     routes = group_rows(logs, Grouping())
     findings = [
         *_against_max_rate(logs, routes),
-        *hidden_cut_findings(logs, logs.database.rows("reports/suspects")),
+        *hidden_cut_findings(logs),
         *unmapped_findings(logs),
         *route_findings(logs, routes),
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from audit.model import Column, Finding, Report, Row, Section, Severity
 from audit.phrases import counted, listed, percent
 from audit.reports.change_rows import change_rows
-from audit.reports.hidden_cuts import hidden_cut_findings, infer_caps
+from audit.reports.hidden_cuts import hidden_cut_findings
 from audit.reports.series import Metric
 from audit.reports.shifts import History, histories
 from audit.stats.changepoints import smallest_visible_ratio
@@ -40,10 +40,9 @@ _HEADER = (
 def changes(logs: Logs, metrics: list[Metric]) -> Report:
     report = changes_report(logs, histories(logs, metrics))
     if "truncated" in (names := [metric.name for metric in metrics]) and "suspected" not in names:
-        infer_caps(logs)
         report.findings += [
             replace(finding, severity="warning", message=f"{finding.message}; date them with --metric suspected")
-            for finding in hidden_cut_findings(logs, logs.database.rows("reports/suspects"))
+            for finding in hidden_cut_findings(logs)
             if finding.severity == "alert"
         ]
     return report

@@ -10,6 +10,7 @@ from audit.endings.states import CAUSES, CAUSES_OF, GENERATED, INTERRUPTED
 from audit.errors import AuditError, not_one_of
 from audit.model import FIELDS, SHORT_NAMES, Row
 from audit.reports.arrays import Arrays, dense, runs, usual_span, weighted_quantiles
+from audit.reports.hidden_cuts import suspects
 from audit.stats.intervals import burstiness, wilson
 from audit.store.logs import Logs
 from audit.store.sql import identifier
@@ -60,13 +61,11 @@ def group_rows(logs: Logs, grouping: Grouping, *, in_full: bool = True) -> list[
             p50, p95, p99 = weighted_quantiles(tally["length"], tally["records"], [0.5, 0.95, 0.99])
             rows[index] |= {"output_p50": p50, "output_p95": p95, "output_p99": p99, "suspected": 0}
             rows[index]["_probes"] = int(tally["probes"].sum())
+        _add_suspected(logs, grouping, rows)
         for found in database.rows("reports/group_cuts"):
             row = rows[found["group_index"]]
-            if row["suspected"] is not None:
-                row["suspected"] = found["suspected"]
-            if found["actions"]:
-                row |= {"actions": found["actions"], "actions_truncated": found["actions_truncated"]}
-                row["action_rate"] = None if row["rate"] is None else found["actions_truncated"] / found["actions"]
+            row |= {"actions": found["actions"], "actions_truncated": found["actions_truncated"]}
+            row["action_rate"] = None if row["rate"] is None else found["actions_truncated"] / found["actions"]
     # The lower end of the interval keeps one cut in two calls from outranking a real problem.
     return sorted(rows, key=lambda row: (-(row["rate_low"] or 0), -(row["suspected"] or 0), -row["generations"]))
 
@@ -119,6 +118,16 @@ def _counts(grouping: Grouping, group: Row) -> Row:
         "_trend": [],
     }
     return {"route_id": None, **named, **measures}
+
+
+def _add_suspected(logs: Logs, grouping: Grouping, rows: list[Row]) -> None:
+    if grouping.keys == BY_ROUTE:
+        by_route = {row["route_id"]: row for row in rows}
+        for found in suspects(logs):
+            by_route[found["route_id"]]["suspected"] += found["suspected"]
+    else:
+        for found in logs.database.rows("reports/group_suspects"):
+            rows[found["group_index"]]["suspected"] = found["suspected"]
 
 
 def _add_interval(row: Row) -> None:

@@ -53,11 +53,17 @@ def infer_caps(logs: Logs) -> list[Row]:
     return piles
 
 
-def hidden_cut_findings(logs: Logs, suspects: list[Row]) -> list[Finding]:
-    """One finding per route, from the rows of `reports/suspects`."""
+def suspects(logs: Logs) -> list[Row]:
+    """The hidden cuts in scope, by route and cap."""
+    is_possible = any(pile["periods"] for pile in infer_caps(logs)) or logs.database.rows("reports/finished_at_cap")
+    return logs.once_per_scope("suspects", lambda: logs.database.rows("reports/suspects") if is_possible else [])
+
+
+def hidden_cut_findings(logs: Logs) -> list[Finding]:
+    """One finding per route."""
     ever_limited = {kind.route_id for kind in logs.kinds if kind.state == "incomplete_limit"}
     by_route: dict[str, list[Row]] = {}
-    for row in suspects:
+    for row in suspects(logs):
         if row["suspected"]:
             by_route.setdefault(row["route_id"], []).append(row)
     findings = []

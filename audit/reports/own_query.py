@@ -20,6 +20,7 @@ _AS_TEXT = re.compile(r"\b(INTERVAL|BLOB|BIT|UNION|VARIANT|BIGNUM|GEOMETRY|TIME 
 def own_query(logs: Logs, query: str) -> Report:
     infer_caps(logs)
     database, coverage = logs.database, logs.coverage()
+    database.define("store/whole_records")
     with _as_the_users_mistake():
         if database.statement_types(query) != ["SELECT"]:
             raise AuditError("the query must be one SELECT, such as: select state, count(*) from decisions group by 1")

@@ -53,6 +53,7 @@ class Selection:
 def records(logs: Logs, selection: Selection) -> Report:
     infer_caps(logs)
     database = logs.database
+    database.define("store/whole_records")
     findings: list[Finding] = []
     database.set_variables(action=selection.action, request=selection.request)
     if selection.unrecovered:

@@ -120,6 +120,7 @@ def _forbidden_actions(situations: list[Row]) -> list[Row]:
 
 
 def _add_candidate(logs: Logs, candidate: Config, report: Report) -> None:
+    logs.database.define("store/whole_records")
     counts = {row["kind"]: row["records"] for row in logs.database.rows("reports/kinds_in_scope")}
     would_be = classify_kinds([kind.logged for kind in logs.kinds], candidate.mapping)
     pairs = [(old, new) for old, new in zip(logs.kinds, would_be, strict=True) if old.logged["kind"] in counts]

@@ -79,7 +79,7 @@ class Database:
         self.execute(sql(name), **values)
 
     def define(self, name: str) -> None:
-        """Run a file of macros, once."""
+        """Run a file of macros or views, once."""
         if name not in self._defined:
             self.run(name)
             self._defined.add(name)

@@ -34,15 +34,10 @@ left join action_names using (selected_action);
 -- Most actions have one record, and need no sorting.
 create or replace temp table shared_scopes as
 select hash(action_scope) as scope_hash
-from records
-where not is_copy and action_scope <> ''
+from classified
+where action_scope is not null
 group by scope_hash
-having count(*) > 1;
-
-create or replace temp table scopes_to_order as
-select distinct hash(action_scope)
-from scoped
-where action_scope is not null and hash(action_scope) in (from shared_scopes);
+having count(*) > 1 and bool_or(in_scope);
 
 create or replace temp table sequences as
 with marked as (
@@ -51,7 +46,7 @@ with marked as (
         coalesce(choice > min(choice) over (partition by action_scope, request_id, fallback_attempt), false)
             as is_extra_choice
     from acted
-    where action_scope is not null and hash(action_scope) in (from scopes_to_order)
+    where action_scope is not null and hash(action_scope) in (from shared_scopes)
 )
 
 select

@@ -19,6 +19,7 @@ create or replace temp macro selects_names(route_id, model_alias) as
 create or replace temp view classified as
 select
     records.rowid as row_id,
+    records.kind as stored_kind,
     records.* exclude (kind, route_id, model_alias, provider_family, native_reason, action_scope, request_id),
     nullif(action_scope, '') as action_scope,
     nullif(request_id, '') as request_id,
@@ -49,18 +50,4 @@ left join exact_caps using (route_model)
 left join ceilings
     on classified.route_model = ceilings.route_model
     and output_units between ceilings.lowest and ceilings.highest
-    and coalesce(epoch_us(timestamp), 0) between ceilings.since_us and ceilings.until_us;
-
-create or replace temp view exportable as
-select
-    timestamp, request_id, action_scope, route_id, provider_family, model_alias, http_status, stream_started,
-    bytes_emitted, native_reason, normalized_state, schema_valid, selected_action, fallback_attempt, latency_ms,
-    input_units, output_units, policy_class, max_output_units, reasoning_units, stream_finished, error_code,
-    ending_hint, cache_hit, choice, custom_id, coalesce(labels, map {}) as labels, state, cause, suspected,
-    sources.name as source, position,
-    source_id, row_id, in_scope
-from judged join sources using (source_id);
-
--- The documented view that `audit sql` offers.
-create or replace temp view decisions as
-select * exclude (source_id, row_id, in_scope) from exportable where in_scope;
+    and coalesce(epoch_us(timestamp), 0) between ceilings.since_us and ceilings.until_us
