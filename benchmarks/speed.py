@@ -1,9 +1,9 @@
 """Time audit against a hand-written DuckDB query and other rivals, on seeded logs.
 
-    uv run --group benchmark python benchmarks/speed.py [--folder DIR] [--runs 5] [--only TEXT] [--scale 1]
+    uv run --group benchmark python benchmarks/speed.py [--folder DIR] [--runs 3] [--only TEXT] [--scale 1]
 
 Whole processes run in pairs, one after the other, and the figure is the median of the pairs' ratios.
-The full run writes about 13 GB. Peak memory is read with wait4, so it needs Linux or macOS.
+The full run writes about 18 GB. Peak memory is read with wait4, so it needs Linux or macOS.
 """
 
 import argparse
@@ -82,8 +82,8 @@ class Logs:
         records = int(millions * 1e6 * self.scale)
         return self._generated(f"{records}-{routes}.jsonl", f"decisions({records}, {routes})")
 
-    def batch(self):
-        records = int(200_000 * self.scale)
+    def batch(self, millions):
+        records = int(millions * 1e6 * self.scale)
         return self._generated(f"batch-{records}.jsonl", f"batch_lines({records})")
 
     def store(self, millions, routes=20):
@@ -141,7 +141,12 @@ def comparisons(logs):
             6,
         ),
         "5,000 gzip files / one": lambda: (baseline(logs.gzipped(5000)), baseline(logs.gzipped(1)), 2),
-        "batch output / hand-written": lambda: (baseline(logs.batch()), python(BATCH_QUERY, logs.batch()), 2),
+        "batch output 200k / hand-written": lambda: (
+            baseline(logs.batch(0.2)),
+            python(BATCH_QUERY, logs.batch(0.2)),
+            2,
+        ),
+        "batch output 1M / hand-written": lambda: (baseline(logs.batch(1)), python(BATCH_QUERY, logs.batch(1)), 2),
         "baseline 20M / 2M": lambda: (baseline(logs.jsonl(20)), two_million(), 11),
         "baseline --db 20M / yardstick": lambda: (baseline("--db", logs.store(20)), yardstick(20), 0.25),
     }
@@ -160,7 +165,7 @@ def run(command):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--folder", type=Path, help="keep the logs here between runs")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", default="", help="only the comparisons whose name holds this")
     parser.add_argument("--scale", type=float, default=1, help="shrink the logs, to try the script out")
     options = parser.parse_args()

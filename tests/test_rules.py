@@ -221,3 +221,11 @@ def test_what_a_rule_cannot_tell_is_undecided(rule, steps):
     write("audit.toml", CONFIG)
     found = report("violations", write("log.jsonl", action("a", steps) + action("b", [done()])))
     assert [(row["violations"], row["undecided"]) for row in found["rules"] if row["rule"] == rule] == [(0, 1)]
+
+
+def test_one_alert_per_rule_and_owner():
+    write("audit.toml", '[routes.r0]\nowner = "team"\n')
+    log = write(
+        "log.jsonl", [call(number, "length", selected_action="accept", route_id=f"r{number}") for number in range(9)]
+    )
+    assert pick(findings(report("violations", log), "rule_violated"), "owner") == [None, "team"]

@@ -18,10 +18,10 @@ from audit.phrases import counted
 UNKNOWN_VALUE = "a_value_that_no_table_knows"
 _PLAIN_WORDS = ("stop", "length", "tool_calls", "content_filter")
 _ENTRY_COLUMNS = (
-    Column("native_reason", "Value", "word"),
+    Column("native_reason", "Value", "name"),
     Column("state", "State", "word"),
     Column("cause", "Cause", "word"),
-    Column("origin", "From"),
+    Column("_origin", "From"),
 )
 _FIXTURE_COLUMNS = (
     Column("provider_family", "Provider", "name"),
@@ -159,6 +159,7 @@ def _resolved(config: Config, value: str, provider: str | None, route: str | Non
         "state": STATE_OF[entry.cause],
         "cause": entry.cause,
         "origin": origin,
+        "_origin": origin.removeprefix("built in: "),
         "source": built_in.source if built_in else config.path if entry.origin else None,
     }
 

@@ -1,5 +1,6 @@
 """Did the gateway act safely? Each rule is one file in ``queries/rules``."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -71,7 +72,7 @@ def violations(logs: Logs) -> Report:
     ]
     rows.sort(key=lambda row: (("fail", "pass", "not_checkable").index(row["status"]), -row["violations"]))
     failed = [row for row in rows if row["status"] == "fail"]
-    findings += [_alert(logs, tally) for tally in tallies if tally["verdict"] == "broken"]
+    findings += _alerts(logs, [tally for tally in tallies if tally["verdict"] == "broken"])
     findings += [_expired(waiver) for waiver in logs.config.waivers if waiver.expires < today]
     total = sum(row["violations"] + row["waived"] for row in rows)
     sections = [
@@ -128,11 +129,18 @@ def _row(logs: Logs, rule: Rule, examined: int, held: list[Row], tallies: list[R
     }
 
 
-def _alert(logs: Logs, tally: Row) -> Finding:
-    route, count = tally["route_id"], tally["actions"]
-    example = (tally["option"], tally["examples"][0]) if tally["option"] else ("--route", route)
-    message = f"{tally['rule']} in {counted(count, 'action')}: {declarations('rules/' + tally['rule'])['fires']}"
-    return Finding("rule_violated", "alert", message, route, None, logs.context.command("records", *example), count)
+def _alerts(logs: Logs, tallies: list[Row]) -> Iterator[Finding]:
+    """One per rule and owner: a fault in the gateway shows on many routes, and would bury everything else."""
+    owned: dict[tuple[str, str | None], list[Row]] = {}
+    for tally in tallies:
+        owned.setdefault((tally["rule"], logs.config.route(tally["route_id"]).owner), []).append(tally)
+    for (rule, _), (worst, *others) in owned.items():
+        route, elsewhere = worst["route_id"], sum(tally["actions"] for tally in others)
+        example = (worst["option"], worst["examples"][0]) if worst["option"] else ("--route", route)
+        where = f", and in {elsewhere:,} on {listed([tally['route_id'] for tally in others], 3)}" if others else ""
+        message = f"{rule} in {counted(worst['actions'], 'action')}{where}: {declarations(f'rules/{rule}')['fires']}"
+        command = logs.context.command("records", *example)
+        yield Finding("rule_violated", "alert", message, route, None, command, worst["actions"] + elsewhere)
 
 
 def _expired(waiver: Waiver) -> Finding:
