@@ -1,5 +1,7 @@
 """The command line. It imports no engine until a command needs one."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -23,6 +25,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports make many objects that live to the end; sweeping them, then again at exit, only slows a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))
