@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Counts = NDArray[np.int64]
 
 SMALLEST_CEILING = 16  # below this, a pile is as likely a fixed-form answer as a cap
+BEYOND_CHANCE = 1e-3
 _SURE = 14.0  # log likelihood ratio: about one chance in ten million, for any one length
 _SURE_AT_A_ROUND_NUMBER = 8.0
 _MOST_CANDIDATES = 40
@@ -27,15 +28,18 @@ class Pile:
 
     @property
     def has_excess(self) -> bool:
-        return self.finished >= 10 * self.expected and is_excess(self.finished, self.expected)
+        return self.finished >= 10 * self.expected and chance_of(self.finished, self.expected) < BEYOND_CHANCE
 
 
-def find_piles(lengths: Counts, finished: Counts, cut: Counts) -> list[Pile]:
+def find_piles(lengths: Counts, finished: Counts, cut: Counts, searches: int = 1) -> list[Pile]:
     """The piles in one route and model, given counts for each length in rising order.
 
     A pile is either where logged cuts gather, or a spike far above its neighbours at the end of a smooth
-    run of lengths. The smooth run is what tells a cap from a fixed-form answer.
+    run of lengths. The smooth run is what tells a cap from a fixed-form answer. The more routes and models are
+    searched (``searches``), the higher a spike must stand.
     """
+    seen = finished + cut > 0
+    lengths, finished, cut = lengths[seen], finished[seen], cut[seen]
     histogram = _Histogram(lengths, finished + cut)
     cuts = _Histogram(lengths, cut)
     reach = np.where(lengths >= 100, np.maximum(lengths // 100, 2), 0)
@@ -45,7 +49,7 @@ def find_piles(lengths: Counts, finished: Counts, cut: Counts) -> list[Pile]:
     for i in candidates[np.lexsort((-scores[candidates], -cut[candidates]))][:_MOST_CANDIDATES]:
         if any(pile.lowest <= lengths[i] <= pile.highest for pile in piles):
             continue
-        pile = _pile_around(int(lengths[i]), int(reach[i]), histogram, cuts)
+        pile = _pile_around(int(lengths[i]), int(reach[i]), histogram, cuts, searches)
         if pile and all(pile.highest < other.lowest or pile.lowest > other.highest for other in piles):
             piles.append(pile)
     return piles
@@ -60,12 +64,12 @@ def roundness(cap: int) -> int:
     return int(cap % 50 == 0 or cap % 64 == 0 or (cap < 200 and (cap % 10 == 0 or cap % 16 == 0)))
 
 
-def is_excess(count: int, expected: float) -> bool:
-    """Whether a Poisson count this high has less than about one chance in a thousand."""
+def chance_of(count: int, expected: float) -> float:
+    """A close upper bound on the chance of a Poisson count this high."""
     if count <= expected:
-        return False
+        return 1.0
     log_mass = count * math.log(max(expected, 1e-9)) - expected - math.lgamma(count + 1)
-    return log_mass - math.log1p(-expected / (count + 1)) < math.log(1e-3)
+    return min(math.exp(log_mass) / (1 - expected / (count + 1)), 1.0)
 
 
 def shortest_telling_run(in_pile: int, longer: int) -> int:
@@ -101,7 +105,7 @@ class _Histogram:
         return np.where(inside * side >= 2 * outside * width, ratio, 0.0)
 
 
-def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogram) -> Pile | None:
+def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogram, searches: int) -> Pile | None:
     near = histogram.lengths[np.abs(histogram.lengths - length) <= reach]
     starts, ends = near[near <= length][-64:], near[near >= length][:64]
     lows, highs = (grid.ravel() for grid in np.meshgrid(starts, ends))
@@ -118,7 +122,7 @@ def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogra
     fewest = 2 if lowest == highest or 2 * cut > count else 4  # two cuts can fall near each other by chance
     cuts_gather = cut >= max(fewest, min(cuts.running[-1] / 10, 20)) or (cut > 0 and at_the_top and roundness(cap) > 0)
     scattered_cuts = cut < 3 * (highest - lowest + 1) * np.divide(*cuts.background(lowest, highest))
-    sure = _SURE_AT_A_ROUND_NUMBER if roundness(cap) >= 2 else _SURE
+    sure = (_SURE_AT_A_ROUND_NUMBER if roundness(cap) >= 2 else _SURE) + math.log(searches)
     is_spike = scores[best] >= sure and count >= 3 and cap >= SMALLEST_CEILING
     if not (cuts_gather and not scattered_cuts) and not (is_spike and _ends_a_smooth_run(lowest, cap, histogram)):
         return None
@@ -129,7 +133,11 @@ def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogra
 
 def _nearest_cap(highest: int, *, scattered: bool) -> int:
     above = max(highest // 256, int(highest >= 100)) * (2 if scattered else 1)
-    options = range(highest - 2 * (highest >= 500), highest + above + 1)
+    first, last = highest - 2 * (highest >= 500), highest + above
+    # Only the multiples next to `highest` can be both the roundest and the nearest.
+    steps = (1, 10, 16, 50, 64, 100, 128, 1 << highest.bit_length() >> 1 or 1)
+    multiples = {(highest // step + up) * step for step in steps for up in (0, 1)}
+    options = sorted(cap for cap in multiples if first <= cap <= last)
     return max(options, key=lambda cap: (roundness(cap), -abs(cap - highest)))
 
 
