@@ -73,6 +73,8 @@ class Source:
     digest: str = ""
     size: int = 0
     reading: str = ""
+    text_digest: str = ""  # of a compressed file, once unpacked
+    text_size: int = 0
 
 
 @dataclass(frozen=True)

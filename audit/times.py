@@ -9,9 +9,10 @@ from audit.errors import AuditError
 
 HOUR = 3600
 DAY = 24 * HOUR
+EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2201, 1, 1, tzinfo=UTC)  # no record lies outside
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_AGO = re.compile(r"(\d{1,5})\s*([mhdw])")
+_UNITS = {"m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_AGO = re.compile(r"(\d{1,5})\s*(min|[mhdw])")
 _WEEKDAY = re.compile(r"(?:last\s+)?([a-z]{3,9})(?:\s+(\d{1,2}):(\d\d))?")
 
 
@@ -49,6 +50,22 @@ def parse_time(option: str, text: str, zone: ZoneInfo, newest: datetime) -> Type
         raise AuditError(
             f'{option} {text!r} is not a time; write 2026-09-22, "2026-09-22 14:00", tuesday or 7d'
         ) from None
+
+
+def parse_bound(option: str, text: str, zone: ZoneInfo, newest: datetime) -> datetime:
+    """One end of a period. A date such as 9999-12-31 means "no end", and is moved to where arithmetic is safe."""
+    return min(max(parse_time(option, text, zone, newest).moment, EARLIEST), LATEST)
+
+
+def parse_cutoff(text: str, zone: ZoneInfo, now: datetime) -> datetime:
+    """The time before which a store forgets. That cannot be undone, so nothing is guessed."""
+    if (ago := _AGO.fullmatch(text.strip().lower())) and ago[2] == "m":
+        raise AuditError(
+            f"--prune-before {text} could mean minutes or months; write {ago[1]}min or {30 * int(ago[1])}d"
+        )
+    if (cutoff := parse_bound("--prune-before", text, zone, now)) > now:
+        raise AuditError(f"--prune-before {text} is in the future, and would empty the store")
+    return cutoff
 
 
 def from_epoch(seconds: float) -> datetime:

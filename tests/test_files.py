@@ -204,7 +204,6 @@ def test_damaged_containers_are_named():
         (b"\x89PNG\0\1", "is not JSON"),
         (b"PK\3\4", "unpack it"),
         ([{"a": 1}], "no stop reason"),
-        ("route,finish_reason\ncaf\xe9,stop\n".encode("latin-1"), "save it as UTF-8"),
     ],
 )
 def test_unusable_input(content, cause):

@@ -2,25 +2,46 @@
 
 import atexit
 import gc
+import os
 import sys
+import traceback
 from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
 
 import typer
 
 from audit.cli.commands import app
-from audit.errors import AuditError
+from audit.cli.streams import ReaderLeft, replace_standard_streams
+from audit.errors import AuditError, QueryError
+
+_REFUSED, _OWN_FAULT = 2, 70
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit code. This is the one place that reports an error."""
     try:
+        _require_text(arguments)
         code = app(list(arguments) or ["--help"], prog_name="audit", standalone_mode=False)
+        sys.stdout.flush()
+    except ReaderLeft:
+        return 0
     except typer.TyperException as error:
-        return _refuse(error.format_message())
-    except AuditError as error:
-        return _refuse(str(error))
+        return _fail(error, error.format_message())
     except OSError as error:
-        return _refuse(f"{error.filename or 'cannot go on'}: {error.strerror or type(error).__name__}")
+        return _fail(error, f"{error.filename or 'cannot go on'}: {error.strerror or type(error).__name__}")
+    except MemoryError as error:
+        return _fail(error, "out of memory; lower --memory-limit or --threads, or give fewer files at a time")
+    except BaseException as error:  # a panic in Polars is no Exception
+        if isinstance(error, AuditError) and not isinstance(error, QueryError):
+            return _fail(error, str(error))
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        kind = error.kind if isinstance(error, QueryError) else type(error).__name__
+        message = (
+            f"a fault in audit itself ({kind} in {Path(place.filename).name}, line {place.lineno}); "
+            "AUDIT_DEBUG=1 shows the details, which may quote a log"
+        )
+        return _fail(error, message, _OWN_FAULT)
     return int(code or 0)
 
 
@@ -28,13 +49,26 @@ def main() -> None:
     # Imports make many objects that live to the end; sweeping them, then again at exit, only slows a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    replace_standard_streams()
     sys.exit(run(sys.argv[1:]))
 
 
-def _refuse(message: str) -> int:
+def _require_text(arguments: Sequence[str]) -> None:
+    """Only a file's name may be in another encoding."""
+    for before, word in pairwise(["", *arguments]):
+        is_text = word == word.encode(errors="replace").decode()
+        if not is_text and before not in ("-o", "--output") and not os.path.lexists(word.rpartition("=")[2]):
+            raise AuditError(f"the argument {word} is not UTF-8 text")
+
+
+def _fail(error: BaseException, message: str, code: int = _REFUSED) -> int:
     from audit.render.cells import printable
 
+    if os.environ.get("AUDIT_DEBUG", "0") not in ("", "0"):
+        cause: BaseException | None = error
+        while cause:
+            lines = "".join(traceback.format_exception(cause, chain=False)).splitlines()
+            print(*map(printable, lines), sep="\n", file=sys.stderr)
+            cause = cause.__context__
     print(f"error: {printable(message)}", file=sys.stderr)
-    return 2
+    return code

@@ -19,7 +19,7 @@ from audit.phrases import counted, listed
 from audit.reports.ingested import ingested
 from audit.store.archive import Archive
 from audit.store.logs import Context
-from audit.times import parse_time
+from audit.times import parse_cutoff
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,7 @@ class Ingest:
             return output.deliver(job, lambda: self._report(job, inputs.db or "", context))
 
     def _report(self, job: Job, db: str, context: Context) -> Report:
-        cutoff = (
-            parse_time("--prune-before", self.prune_before, context.zone, context.now) if self.prune_before else None
-        )
-        if cutoff and cutoff.moment > context.now:
-            raise AuditError(f"--prune-before {self.prune_before} is in the future, and would empty the store")
+        cutoff = parse_cutoff(self.prune_before, context.zone, context.now) if self.prune_before else None
         files = find_files(self.inputs.paths, job.scratch) if self.inputs.paths else []
         files = [file for file in files if file.path not in (Path(db).absolute(), Path(f"{db}.wal").absolute())]
         is_new = not Path(db).exists()
@@ -63,16 +59,16 @@ class Ingest:
             archive.settle()
             before = archive.database.row("archive/totals")["records"]
             if cutoff:
-                archive.readmit_from(cutoff.moment)
+                archive.readmit_from(cutoff)
             merger = Merger(archive, self.replace, leaving=doomed)
             findings = self._add(job, files, merger, context.config.reading) if files else []
             # Last, so that a run that fails has dropped nothing.
             if doomed:
                 archive.remove([source.source_id for source in doomed])
-            pruned = archive.prune(cutoff.moment) if cutoff else 0
+            pruned = archive.prune(cutoff) if cutoff else 0
             job.progress.begin("Finding copies")
             archive.settle()
-            report = ingested(archive, context, merger.outcomes, merger.loaded.sources, before, pruned)
+            report = ingested(archive, context, merger.outcomes, merger.loaded.sources, before, pruned, cutoff)
         except AuditError:
             if is_new and not archive.sources:
                 job.temporary(Path(db))
@@ -95,6 +91,7 @@ class Ingest:
         read_otherwise = []
         for task, staged in self._staged(job, files, merger, reading):
             staged.loaded.require_named_logs()
+            staged.loaded.require_everything(self.inputs.strict)
             refuse_if_strict(self.inputs, staged.loaded.sources)
             read_otherwise += [
                 name
@@ -119,7 +116,7 @@ class Ingest:
     def _staged(
         self, job: Job, files: list[InputFile], merger: Merger, reading: Reading
     ) -> Iterator[tuple[Task, Staged]]:
-        known = [Known(source.digest, source.size, source.head) for source in merger.held.values()]
+        known = [Known.of(source) for source in merger.held.values()]
 
         def task(share: list[InputFile], folder: Path, threads: int | None) -> Task:
             return Task(share, reading, known, self.replace, folder, threads, self.inputs.memory_limit)

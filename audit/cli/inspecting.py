@@ -6,11 +6,10 @@ from audit.cli.job import Job
 from audit.cli.options import ReportOptions
 from audit.cli.output import Output
 from audit.cli.reporting import answer, context_of, finished, loaded_logs, new_database, refuse_if_strict
-from audit.errors import AuditError
 from audit.ingest.files import find_files
 from audit.ingest.loader import Loader
 from audit.ingest.survey import survey
-from audit.model import Report
+from audit.model import Report, Survey
 from audit.reports.inspection import inspection
 from audit.reports.quality import input_findings
 
@@ -34,9 +33,10 @@ def inspect_inputs(options: ReportOptions) -> int:
         refusals = {file.name: str(why) for file, why in loaded.passed_over}
         if not surveys:
             loaded.require_logs()
-            raise AuditError("there is nothing to inspect")
+        loaded.require_everything(inputs.strict)
         refuse_if_strict(inputs, loaded.sources)
         sampled = {item.name for item in surveys}
+        surveys.extend(Survey(name, [], {}, why) for name, why in refusals.items() if name not in sampled)
         loaded.passed_over = [(file, why) for file, why in loaded.passed_over if file.name not in sampled]
         logs = loaded_logs(job, database, loaded, context)
         found = inspection(logs, [replace(item, refusal=refusals.get(item.name)) for item in surveys])

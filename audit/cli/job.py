@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NoReturn, Self, TypeVar
 
 from audit.progress import Progress
+from audit.scratch import Scratch
 
 T = TypeVar("T")
 _QUIET_SECONDS = 0.7
@@ -25,13 +26,15 @@ class Job:
         self.progress = Progress(wanted=sys.stderr.isatty())
         self.closing = ExitStack()
         self._leftovers: list[Path] = []
-        self.scratch = self.folder(None)
+        self._scratch = Scratch()
+        self.scratch = self._scratch.path
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            self.closing.callback(
-                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
-            )
+            for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+                # A signal that is ignored, as under nohup, stays so.
+                if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+                    self.closing.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
@@ -42,10 +45,8 @@ class Job:
         finally:
             self._clean()
 
-    def folder(self, parent: Path | None) -> Path:
-        return self.temporary(
-            Path(tempfile.mkdtemp(prefix="audit-" if parent is None else ".audit-", dir=parent)).absolute()
-        )
+    def folder(self, parent: Path) -> Path:
+        return self.temporary(Path(tempfile.mkdtemp(prefix=".audit-", dir=parent)).absolute())
 
     def temporary(self, path: Path) -> Path:
         self._leftovers.append(path)
@@ -90,6 +91,7 @@ class Job:
         os._exit(130)
 
     def _clean(self) -> None:
+        self._scratch.remove()
         for path in self._leftovers:
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)

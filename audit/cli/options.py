@@ -44,7 +44,7 @@ class Inputs:
         list[str] | None, Option(metavar="NAME=PATH", help="Read a field, or labels.NAME, from this path. Repeatable.")
     ] = None
     input_format: Annotated[str | None, Option(metavar="NAME", help="Skip detection, and read as this format.")] = None
-    strict: Annotated[bool, Option("--strict", help="Exit with 2 if any line is unreadable.")] = False
+    strict: Annotated[bool, Option("--strict", help="Exit with 2 if a line or a file is not read.")] = False
     threads: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threads to use. Default: all cores.")] = (
         None
     )

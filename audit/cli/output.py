@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 from audit.cli.job import Job
 from audit.cli.options import Settings
+from audit.cli.streams import ReaderLeft
 from audit.errors import AuditError, not_one_of
 from audit.model import Report
 from audit.render.outline import View, findings_of, sentence
@@ -55,11 +56,8 @@ class Output:
     def deliver(self, job: Job, make_report: Callable[[], Report]) -> int:
         report = job.run(make_report)
         job.progress.begin("Writing")
-        try:
+        with suppress(ReaderLeft):  # it has all that it wants
             job.run(lambda: self._write(job, report), quietly=self.path is None or self.format == "table")
-        except BrokenPipeError:
-            # The reader has all it wants. Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if self.format != "table" or (self.path and report.is_digest):
             for finding in findings_of(report, "warning", View(self.zone, _USUAL_LIMIT)):
                 print(f"warning: {sentence(finding)}", file=sys.stderr)

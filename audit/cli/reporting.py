@@ -16,7 +16,7 @@ from audit.reports.quality import input_findings, source_findings
 from audit.store.archive import Archive
 from audit.store.database import Database, Resources
 from audit.store.logs import Context, Logs, Scope
-from audit.times import TypedTime, parse_time
+from audit.times import EARLIEST, LATEST, TypedTime, parse_bound, parse_time
 
 _CHARTED = ("baseline", "changes", "caps", "review")
 _SEVERITIES = ("alert", "warning", "note")
@@ -46,6 +46,7 @@ def answer(
             loader = Loader(database, context.config.reading, job.progress, only=only, positions=positions)
             loaded = loader.load(find_files(inputs.paths or (), job.scratch))
             loaded.require_logs()
+            loaded.require_everything(inputs.strict)
             logs = loaded_logs(job, database, loaded, context)
         refuse_if_strict(inputs, logs.sources)
         logs.narrow(_scope(logs, options.filters))
@@ -130,7 +131,10 @@ def refuse_if_strict(inputs: Inputs, sources: Sequence[Source]) -> None:
 
 
 def typed_time(logs: Logs, option: str, text: str) -> TypedTime:
-    return parse_time(option, text, logs.context.zone, logs.newest() or logs.context.now)
+    typed = parse_time(option, text, logs.context.zone, logs.newest() or logs.context.now)
+    if not EARLIEST <= typed.moment <= LATEST:
+        raise AuditError(f"{option} {text!r} is outside the years {EARLIEST.year} to {LATEST.year - 1}")
+    return typed
 
 
 def finished(report: Report, config: Config, more: Sequence[Finding] = ()) -> Report:
@@ -149,7 +153,7 @@ def finished(report: Report, config: Config, more: Sequence[Finding] = ()) -> Re
 
 def _scope(logs: Logs, filters: Filters) -> Scope:
     since, until = (
-        None if text is None else typed_time(logs, option, text).moment
+        None if text is None else parse_bound(option, text, logs.context.zone, logs.newest() or logs.context.now)
         for option, text in (("--since", filters.since), ("--until", filters.until))
     )
     if since and until and since >= until:

@@ -1,6 +1,7 @@
 """A first look at a file: how its rows are laid out, and a sample of them."""
 
 import codecs
+import csv
 import io
 import json
 import re
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from audit.config import Reading
-from audit.errors import AuditError
+from audit.errors import AuditError, QueryError
 from audit.ingest import containers, tables
 from audit.ingest.containers import PARQUET, PLAIN
 from audit.ingest.envelopes import rows_inside
@@ -22,12 +23,24 @@ from audit.ingest.formats import format_of, usual_names
 from audit.ingest.paths import find, segments, squashed
 from audit.ingest.salvage import BETWEEN_ROWS, as_line, sound_objects
 from audit.model import Row
-from audit.store.database import Database, QueryError, literal_path
+from audit.store.database import Database, literal_path
 
 RECORD_LIMIT = 64 << 20
 LINES, ARRAY, CONCATENATED, CSV = "newline_delimited", "array", "unstructured", "csv"
 _HEAD = 1 << 20
 _PROBES = 12
+_HOLE = bytes(4)
+# Images, PDF, a store and its write-ahead log, compiled Python, and what desktops and Hadoop leave in folders.
+_OTHER_BINARY = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8|%PDF|.{8}DUCK|d\x00b|..\r\n[\x00-\x03]\x00{3}"
+    rb"|\x00{3}\x01Bud1|\x00\x05\x16\x07|\xd0\xcf\x11|crc\x00|b0VIM",
+    re.DOTALL,
+)
+_DOCUMENTS = (".md", ".rst", ".html", ".toml", ".yaml", ".yml", ".py", ".sh", ".sql", ".ipynb")
+_LOG_LINE = re.compile(rb"\[?\{\s*\"|\W?\d{4}-\d\d-\d\d[ T]\d\d:")
+_SIGN_OF_A_LOG = re.compile(
+    r"(?im)^.{0,40}\d\d:\d\d|^\W?\d{4}-\d\d-\d\d|^\d{10}|(finish|stop|done).?reason|\{\s*[\"']|[\x00-\x08]"
+)
 _SSE_DATA = re.compile(rb"(?:^|\r)data: ?(\{|\[DONE\])", re.MULTILINE)
 _SSE_FRAMING = re.compile(rb"^(?:\xef\xbb\xbf)?(?:data: ?|(?:event|id|retry)?:[^\n]*)", re.MULTILINE)
 
@@ -35,9 +48,10 @@ _SSE_FRAMING = re.compile(rb"^(?:\xef\xbb\xbf)?(?:data: ?|(?:event|id|retry)?:[^
 class NotALog(AuditError):
     """Nothing in the file can be read as model calls."""
 
-    def __init__(self, message: str, *, harmless: bool = False) -> None:
+    def __init__(self, message: str, *, harmless: bool = False, quiet: bool = False) -> None:
         super().__init__(message)
-        self.harmless = harmless  # no calls can be hiding in it
+        self.harmless = harmless or quiet  # no calls can be hiding in it
+        self.quiet = quiet  # so plainly no log that only `inspect` mentions it
 
 
 @dataclass(frozen=True)
@@ -49,7 +63,8 @@ class Examined:
     codec: str = PLAIN
     unverified: str | None = None  # the container whose checksums have yet to be read through
     columns: tuple[tuple[str, str], ...] = ()  # of CSV and Parquet: name and type
-    delimiter: str = ","
+    unreadable_lines: tuple[int, ...] = ()  # of CSV
+    has_sure_keys: bool = True  # false if a table's first line may be data
     is_sse: bool = False
     content: bytes | None = None  # all of a small file
 
@@ -67,6 +82,8 @@ def too_large(name: str) -> AuditError:
 
 
 def examine(file: InputFile, reading: Reading, database: Database, sample_size: int) -> Examined:
+    if file.path.is_dir():
+        raise NotALog(f"{file.name} is a hidden folder, which is read only if it is named", harmless=True)
     container = containers.container_of(file.path)
     if container == PARQUET:
         return _parquet(file, database, sample_size)
@@ -99,6 +116,10 @@ def _text(examined: Examined, reading: Reading, scratch: Path, sample_size: int)
     head, is_whole = _head(examined, _HEAD)
     if is_whole:
         examined = replace(examined, unverified=None, content=head)
+    if head.startswith(_HOLE):
+        return _text(_without_hole(examined, scratch), reading, scratch, sample_size)
+    if _OTHER_BINARY.match(head):
+        raise NotALog(f"{examined.file.name} is not JSON, CSV, Parquet or a captured stream", quiet=True)
     if not (encoding := json.detect_encoding(head)).startswith("utf-8"):
         with _transcribed(examined, encoding, copy := scratch_file(scratch)) as (text, written):
             shutil.copyfileobj(text, written)
@@ -108,12 +129,34 @@ def _text(examined: Examined, reading: Reading, scratch: Path, sample_size: int)
         raise NotALog(f"{examined.file.name} is empty", harmless=True)
     if not head.startswith(b"{") and not examined.is_sse and _SSE_DATA.search(head):
         return _text(_unframed(examined, scratch), reading, scratch, sample_size)
+    if _is_document(examined.file, head):
+        raise NotALog(f"{examined.file.name} is a document or a program, and not a log", quiet=True)
     examined = _json(examined, head, is_whole, sample_size)
     if examined.rows:
         return _unwrapped(examined, reading, scratch, sample_size)
     if head.lstrip().startswith((b"{", b"[{")):
         raise NotALog(f"{examined.file.name} begins like JSON, but no whole JSON object is in it")
     return _csv(examined, head, reading, scratch, sample_size)
+
+
+def _is_document(file: InputFile, head: bytes) -> bool:
+    """A README can quote a response. Its name counts only where its content does not begin like a log's."""
+    if file.named or not file.name.lower().endswith(_DOCUMENTS):
+        return False
+    first = head.lstrip().partition(b"\n")[0]
+    cells = re.split(r"[,;\t]", first.decode(errors="replace"))
+    return not _LOG_LINE.match(first) and sum(squashed(cell) in usual_names() for cell in cells) < 2
+
+
+def _without_hole(examined: Examined, scratch: Path) -> Examined:
+    """After logrotate's copytruncate, a writer goes on at its old offset, and the file begins with NULs."""
+    copy = scratch_file(scratch)
+    with examined.opened() as stream, copy.open("wb") as written:
+        while (block := stream.read(_HEAD)) and not (block := block.lstrip(b"\0")):
+            pass
+        written.write(block)
+        shutil.copyfileobj(stream, written)
+    return examined.copied_to(copy)
 
 
 def _head(examined: Examined, size: int) -> tuple[bytes, bool]:
@@ -200,23 +243,34 @@ def unreadable_row(gap: str) -> bytes:
 def _csv(examined: Examined, head: bytes, reading: Reading, scratch: Path, sample_size: int) -> Examined:
     own = [squashed(segments(field.path)[0]) for field in reading.fields.values()]
     text = head[: 1 << 18].decode(errors="replace")
-    header = None if "\0" in text else tables.find_header(text, {*usual_names(), *own})
+    header = tables.find_header(text.replace("\0", ""), {*usual_names(), *own})
     if header is None:
-        raise NotALog(f"{examined.file.name} is not JSON, CSV, Parquet or a captured stream")
+        message = f"{examined.file.name} is not JSON, CSV, Parquet or a captured stream"
+        raise NotALog(message, quiet=not examined.file.named and not _SIGN_OF_A_LOG.search(text))
+    rows: list[Row] = []
+    unreadable = []
     with _transcribed(examined, "utf-8-sig", copy := scratch_file(scratch)) as (lines, written):
-        tables.copy_rows(lines, header, written)
-    with copy.open(encoding="utf-8") as copied:
-        rows = tables.first_rows(copied, header, sample_size)
+        writer = csv.writer(written, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        for number, cells in tables.rows_under(header, lines):
+            if cells is None:
+                unreadable.append(number)
+                continue
+            writer.writerow(cells)
+            if len(rows) < sample_size:
+                rows.append({name: cell or None for name, cell in zip(header.names, cells, strict=True)})
     if not rows:
         raise NotALog(f"{examined.file.name} has no rows under its first line")
-    columns = tuple((name, "VARCHAR") for name in header.names)
-    return replace(examined.copied_to(copy), layout=CSV, rows=rows, columns=columns, delimiter=header.delimiter)
+    return replace(
+        examined.copied_to(copy),
+        layout=CSV,
+        rows=rows,
+        columns=tuple((name, "VARCHAR") for name in header.names),
+        unreadable_lines=tuple(unreadable),
+        has_sure_keys=header.is_sure,
+    )
 
 
 @contextmanager
 def _transcribed(examined: Examined, encoding: str, copy: Path) -> Iterator[tuple[TextIO, TextIO]]:
-    try:
-        with examined.opened() as stream, copy.open("w", encoding="utf-8", newline="") as written:
-            yield io.TextIOWrapper(stream, encoding), written
-    except UnicodeError:
-        raise NotALog(f"{examined.file.name} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
+    with examined.opened() as stream, copy.open("w", encoding="utf-8", newline="") as written:
+        yield io.TextIOWrapper(stream, encoding, errors="replace"), written

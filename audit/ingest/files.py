@@ -14,8 +14,6 @@ from typing import BinaryIO
 from audit.errors import AuditError
 
 STDIN, STDIN_NAME = "-", "(standard input)"
-_NEVER_LOGS = (".md", ".rst", ".html", ".toml", ".yaml", ".yml", ".py", ".sh", ".sql", ".png", ".duckdb", ".wal")
-_PAPERWORK = ("readme", "license", "licence", "notice", "changelog", "thumbs.db", "desktop.ini", "_success")
 
 
 @dataclass(frozen=True)
@@ -25,14 +23,12 @@ class InputFile:
     size: int
     named: bool  # given by name, not found in a folder
 
-    @property
-    def is_paperwork(self) -> bool:
-        name = Path(self.name).name.lower()
-        return name.endswith(_NEVER_LOGS) or (name.startswith(_PAPERWORK) and ".json" not in name)
-
 
 def find_files(arguments: Sequence[str], scratch: Path) -> list[InputFile]:
-    """Each file once, in the order given, with folders walked in order of name."""
+    """Each file once, in the order given, with folders walked in order of name.
+
+    A hidden folder, such as .git, is not entered unless named. It is listed, to be accounted for.
+    """
     found: dict[object, InputFile] = {}
     for argument in arguments:
         if argument == STDIN:
@@ -45,7 +41,7 @@ def find_files(arguments: Sequence[str], scratch: Path) -> list[InputFile]:
             for name, named in _names(argument):
                 status = Path(name).stat()
                 shown = os.fsencode(name).decode(errors="replace")
-                if stat.S_ISREG(status.st_mode):
+                if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
                     file = InputFile(shown, Path(name).absolute(), status.st_size, named)
                     found.setdefault((status.st_dev, status.st_ino or name), file)
                 elif named:
@@ -79,11 +75,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[str]:
         return
     seen.add(folder.resolve())
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith((".", "__")):
-            continue
-        if entry.is_dir():
+        if entry.is_dir() and not entry.name.startswith("."):
             yield from _walk(Path(entry.path), seen)
-        else:
+        elif Path(entry.path).exists() or not entry.name.startswith("."):  # an editor's lock is a dangling link
             yield str(Path(entry.path))
 
 

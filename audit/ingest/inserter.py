@@ -1,18 +1,17 @@
 """Examined files into `records`, with every row accounted for."""
 
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from audit.errors import AuditError
+from audit.errors import AuditError, QueryError
 from audit.ingest import containers, repair
 from audit.ingest.examine import ARRAY, CONCATENATED, CSV, LINES, RECORD_LIMIT, Examined, too_large
 from audit.ingest.plan import Plan
 from audit.ingest.statement import Statement
 from audit.model import Row, Source
-from audit.store.database import Database, QueryError, as_json, literal_path
+from audit.store.database import Database, as_json, literal_path
 
 _LINES_NAMED = 20
 _USUAL_OBJECT_SIZE = 16 << 20  # a larger buffer slows every file down
@@ -60,9 +59,7 @@ class Inserter:
                 if examined.unverified
             ]
             try:
-                # Rejected CSV lines are kept per statement.
-                for group in [[job] for job in jobs] if jobs[0].plan.layout == CSV else [jobs]:
-                    self._load(group)
+                self._load(jobs)
             finally:
                 for check in checks:
                     check.result()
@@ -82,12 +79,13 @@ class Inserter:
             self._load(jobs[len(jobs) // 2 :])
         elif job.plan.layout in (ARRAY, CONCATENATED):
             self._reload(job, *repair.as_lines(job.examined, self.database.resources.scratch), object_size)
-        elif not re.search("maximum.object.size|maximum line size", error.detail, re.IGNORECASE):
-            raise AuditError(f"{job.source.name} could not be read as {job.source.format}: {error}") from error
         elif object_size < RECORD_LIMIT:
             self._load(jobs, RECORD_LIMIT)
         else:
-            raise too_large(job.source.name)
+            with job.examined.opened() as stream:
+                if any(len(line) > RECORD_LIMIT for line in iter(lambda: stream.readline(RECORD_LIMIT + 1), b"")):
+                    raise too_large(job.source.name)
+            raise AuditError(f"{job.source.name} could not be read as {job.source.format}: {error}") from error
 
     def _reload(self, job: Job, copy: Examined, diagnosis: repair.Diagnosis, object_size: int) -> None:
         _note(job.source, diagnosis)
@@ -140,8 +138,8 @@ class Inserter:
                 database.run("store/drop_sources", source_ids=[job.source.source_id])
                 self._load([revised], object_size)
                 flawed = [source_id for source_id in flawed if source_id != job.source.source_id]
-        if plan.layout == CSV:
-            _note(jobs[0].source, repair.Diagnosis(database.row("store/csv_rejects")["lines"]))
+        for job in jobs if plan.layout == CSV else ():
+            _note(job.source, repair.Diagnosis(list(job.examined.unreadable_lines)))
         if not flawed:
             return
         for row in database.rows("store/misread_values", source_ids=flawed):

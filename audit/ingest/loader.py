@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from audit.config import Reading
-from audit.errors import AuditError, not_one_of
+from audit.errors import AuditError, QueryError, not_one_of
 from audit.ingest.bundles import FEWEST_FILES, Bundler
 from audit.ingest.containers import PARQUET, container_of
 from audit.ingest.envelopes import rows_inside
@@ -19,7 +19,7 @@ from audit.ingest.paths import FILE_NAME, find
 from audit.ingest.plan import Plan, body_shape, formats_in, paths_found, plan_for
 from audit.model import FIELDS, Finding, Row, Source
 from audit.progress import Progress
-from audit.store.database import Database, QueryError, as_json
+from audit.store.database import Database, as_json
 from audit.store.sql import identifier
 
 _SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
@@ -43,11 +43,16 @@ class Loaded:
             if file.named and not why.harmless:
                 raise why
 
+    def require_everything(self, strict: bool) -> None:
+        for _, why in self.passed_over if strict else ():
+            if not why.harmless:
+                raise AuditError(f"--strict: {why}")
+
     def findings(self) -> list[Finding]:
         return [
             Finding("file_passed_over", "note" if why.harmless else "warning", f"not read: {why}")
             for file, why in self.passed_over
-            if not file.is_paperwork or file.named
+            if not why.quiet or file.named
         ]
 
 
@@ -115,11 +120,9 @@ class Loader:
     def _job(
         self, file: InputFile, source_id: int, sample_size: int, describe: bool, on_sample: OnSample | None
     ) -> Job:
-        if file.is_paperwork:
-            raise NotALog(f"{file.name} is not a log", harmless=True)
         examined = examine(file, self.reading, self.database, sample_size)
         if on_sample:
-            on_sample(file.name, examined.rows)
+            on_sample(file.name, examined.rows if examined.has_sure_keys else [])
         try:
             name, *others = formats_in(examined, self.reading)
         except NotALog:

@@ -32,7 +32,7 @@ class Merger:
         self.outcomes += [_outcome(name, "unchanged") for name in staged.unchanged]
         sources, staged_ids, replaced = [], [], []
         for source in staged.loaded.sources:
-            twin = self.held.get(source.digest)
+            twin = self.held.get(source.digest) or self.held.get(staged.repacks.get(source.source_id, ""))
             if twin and (twin.source_id >= self._first_new_id or not self.replacing):
                 self.outcomes.append(_outcome(source.name, "unchanged"))
                 continue

@@ -38,17 +38,17 @@ def find(path: str, rows: Sequence[Row]) -> Steps | None:
     return next((steps for row in rows if (steps := _descend(row, parts))), None)
 
 
-def leaves(value: object, path: str = "", depth: int = 0) -> Iterator[tuple[str, object]]:
+def leaves(value: object, path: str = "", depth: int = 0, *, decode: bool = True) -> Iterator[tuple[str, object]]:
     """Every plain value with its path. All items of a list go by the path of its first."""
-    value = decoded(value)
+    value = decoded(value) if decode else value
     if depth > 12:
         return
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from leaves(item, f"{path}.{key}" if path else key, depth + 1)
+            yield from leaves(item, f"{path}.{key}" if path else key, depth + 1, decode=decode)
     elif isinstance(value, list):
         for item in value[:8]:
-            yield from leaves(item, f"{path}[0]", depth + 1)
+            yield from leaves(item, f"{path}[0]", depth + 1, decode=decode)
     elif value is not None:
         yield path, value
 

@@ -31,7 +31,6 @@ class Plan:
     layout: str
     codec: str
     columns: tuple[tuple[str, str], ...]
-    delimiter: str
     bodies: tuple[Steps, ...]
     respelled: tuple[tuple[str, str], ...]  # a key of the shape, and another spelling that the file uses
     as_text: frozenset[str]  # keys whose objects are saved as text
@@ -89,7 +88,6 @@ def plan_for(examined: Examined, format: Format, reading: Reading) -> Plan:
         examined.layout,
         examined.codec,
         examined.columns,
-        examined.delimiter,
         bodies,
         respelled,
         frozenset(as_text),

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
@@ -11,9 +12,12 @@ from pathlib import Path
 
 from audit.config import Reading
 from audit.errors import AuditError
+from audit.ingest import containers
 from audit.ingest.files import InputFile
 from audit.ingest.loader import Loaded, Loader
 from audit.ingest.paths import FILE_NAME
+from audit.model import Source
+from audit.scratch import Scratch
 from audit.store.database import Database, Resources
 
 _LARGEST_SHARE = 256 << 20
@@ -25,8 +29,13 @@ class Known:
     """A source that the store already holds."""
 
     digest: str
-    size: int
     head: str
+    text_digest: str
+    text_size: int
+
+    @classmethod
+    def of(cls, source: Source) -> "Known":
+        return cls(source.digest, source.head, source.text_digest or source.digest, source.text_size or source.size)
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Staged:
     loaded: Loaded = field(default_factory=Loaded)
     unchanged: dict[str, str] = field(default_factory=dict)  # name -> digest
     extends: dict[int, list[str]] = field(default_factory=dict)  # source id -> digests of its earlier selves
+    repacks: dict[int, str] = field(default_factory=dict)  # source id -> digest of a source with the same text
 
 
 def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iterator[list[InputFile]]:
@@ -64,15 +74,24 @@ def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iter
 
 
 def stage(task: Task, scratch: Path | None = None) -> Staged:
+    if scratch is None:
+        with Scratch() as own:
+            return stage(task, own.path)
     staged = Staged()
     held = set() if task.reread else {known.digest for known in task.known}
-    digests = {file: _digest(file, file.size, task.reading) for file in task.files}
+    # Only up to the size first seen, since a live log may grow while it is read.
+    folders = [file for file in task.files if file.path.is_dir()]
+    digests = dict.fromkeys(folders, "") | {
+        file: _digests(file, containers.PLAIN, [file.size], task.reading).popitem()[1]
+        for file in task.files
+        if file not in folders
+    }
     staged.unchanged = {file.name: digest for file, digest in digests.items() if digest in held}
     fresh = [file for file in task.files if digests[file] not in held]
     if not fresh:
         return staged
     with (
-        tempfile.TemporaryDirectory(prefix="audit-", dir=scratch) as folder,
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
         closing(Database(Resources(Path(folder), task.threads, task.memory_limit))) as database,
     ):
         staged.loaded = Loader(database, task.reading).load(fresh, describe=True)
@@ -83,10 +102,21 @@ def stage(task: Task, scratch: Path | None = None) -> Staged:
     for source in staged.loaded.sources:
         file = by_name[source.name]
         source.digest, source.size, source.reading = digests[file], file.size, reading_digest(task.reading)
-        shorter = [known for known in task.known if known.head == source.head and known.size < file.size]
-        staged.extends[source.source_id] = [
-            known.digest for known in shorter if _digest(file, known.size, task.reading) == known.digest
-        ]
+        # Rotation compresses a log, so its earlier selves are known by their text and not by their bytes.
+        related = [known for known in task.known if known.head == source.head]
+        codec = containers.container_of(file.path)
+        is_packed = codec in ("gzip", "zstd")
+        if not is_packed and not related:
+            staged.extends[source.source_id] = []
+            continue
+        sizes = [*(known.text_size for known in related), sys.maxsize if is_packed else file.size]
+        prefixes = _digests(file, codec if is_packed else containers.PLAIN, sizes, task.reading)
+        text_size = max(prefixes) if is_packed else file.size
+        if is_packed:
+            source.text_digest, source.text_size = prefixes[text_size], text_size
+        earlier = [known for known in related if prefixes.get(known.text_size) == known.text_digest]
+        staged.extends[source.source_id] = [known.digest for known in earlier if known.text_size < text_size]
+        staged.repacks[source.source_id] = next((known.digest for known in earlier if known.text_size == text_size), "")
     return staged
 
 
@@ -98,17 +128,20 @@ def reading_digest(reading: Reading) -> str:
     return hashlib.sha256(repr((mapped, reading.log_tz, reading.time_format)).encode()).hexdigest()[:16]
 
 
-def _digest(file: InputFile, size: int, reading: Reading) -> str:
-    """Of the first ``size`` bytes, since a live log may grow while it is read, and of any field taken from its name."""
+def _digests(file: InputFile, codec: str, sizes: Sequence[int], reading: Reading) -> dict[int, str]:
+    """A digest of the file up to each size, or to its end. Any field taken from its name is part of it."""
     digest = hashlib.sha256()
     for _, mapped in sorted(reading.fields.items()):
         if mapped.path == FILE_NAME and (found := re.search(mapped.pattern or ".*", file.name)):
             digest.update((found[min(found.re.groups, 1)] or "").encode())
+    digests, done = {}, 0
     try:
-        with file.path.open("rb") as stream:
-            while size > 0 and (block := stream.read(min(size, 1 << 20))):
-                digest.update(block)
-                size -= len(block)
+        with containers.opened(file.name, file.path, codec) as stream:
+            for size in sorted(sizes):
+                while block := stream.read(min(size - done, 1 << 20)):
+                    digest.update(block)
+                    done += len(block)
+                digests[done] = digest.hexdigest()
     except OSError as error:
         raise AuditError(f"cannot read {file.name}: {error.strerror}") from None
-    return digest.hexdigest()
+    return digests

@@ -33,7 +33,7 @@ class Statement:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.shape = shape_of(plan.format, plan.bodies)
-        self.values: dict[str, object] = {"layout": plan.layout, "codec": plan.codec, "delimiter": plan.delimiter}
+        self.values: dict[str, object] = {"layout": plan.layout, "codec": plan.codec}
         self._is_json = plan.layout not in (CSV, PARQUET)
         self._json_columns: dict[str, str] = {}
         # A key that the user's paths go into must be read whole.

@@ -30,8 +30,8 @@ _OTHER_NAMES = {
     "input_units": r".*(prompt|input|context)tokens?(count)?|tokensin",
     "output_units": r".*(completion|output|generated|candidates)tokens?(count)?|tokensout",
 }
-# A key that is not shaped like a name may be data, such as an address used as a key.
-_PLAIN_PATH = re.compile(r"[\w.\[\] -]{1,120}", re.ASCII)
+# A key may be data, such as an address, a prompt or an API key. One that is surely a key is made of words.
+_KEY = re.compile(r"[@$]?[A-Za-z_]{1,40}(\d{0,2}[_-][A-Za-z_]{1,40}){0,6}\d{0,2}(\[0\])*|\d{1,2}")
 
 
 def survey(name: str, rows: list[Row], mapping: Mapping, refusal: str | None = None) -> Survey:
@@ -39,9 +39,22 @@ def survey(name: str, rows: list[Row], mapping: Mapping, refusal: str | None = N
     for row in rows[:_ROWS]:
         for path, value in leaves(_with_attributes_as_keys(row)):
             values[path].append(value)
-    private = {prefix for path, found in values.items() if (prefix := _private_part(path, found))}
-    named = {path: found for path, found in values.items() if _PLAIN_PATH.fullmatch(path)}
-    return Survey(name, sorted(filter(_PLAIN_PATH.fullmatch, private)), _proposed(named, mapping), refusal)
+    columns = {key for key in (rows[0] if len(rows) > 1 else ()) if all(key in row for row in rows[:_ROWS])}
+
+    def is_name(path: str) -> bool:
+        """Only a column, which every row has, may have spaces in its name."""
+        is_column = path in columns and path.count(" ") < 4
+        return all(map(_KEY.fullmatch, re.split(r"[. ]" if is_column else r"\.", path)))
+
+    # The keys of JSON that was saved as text may be a reply's own.
+    texts = {path for row in rows[:_ROWS] for path, _ in leaves(_with_attributes_as_keys(row), decode=False)}
+    private = {
+        next((text for text in texts if prefix.startswith((f"{text}.", f"{text}["))), prefix)
+        for path, found in values.items()
+        if (prefix := _private_part(path, found))
+    }
+    named = {path: found for path, found in values.items() if is_name(path)}
+    return Survey(name, sorted(filter(is_name, private)), _proposed(named, mapping), refusal)
 
 
 def _with_attributes_as_keys(value: object, depth: int = 0) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from audit.endings.states import STATES
 from audit.model import FIELDS, SHORT_NAMES, Column, Finding, Report, Row, Section
 from audit.phrases import counted, percent
-from audit.reports.groups import BY_ROUTE, Grouping, group_rows
+from audit.reports.groups import BY_ROUTE, Grouping, group_rows, require_few_groups
 from audit.reports.hidden_cuts import hidden_cut_findings, infer_caps
 from audit.reports.quality import route_findings
 from audit.reports.unmapped import unmapped_findings
@@ -18,8 +18,10 @@ _HEADER = ("route_id", "records", "generations", "truncated", "interrupted", "no
 
 
 def baseline(logs: Logs, by: Sequence[str] = ()) -> Report:
-    infer_caps(logs)
     grouping = Grouping.named(logs, by)
+    for wanted in {grouping, Grouping()}:
+        require_few_groups(logs, wanted)
+    infer_caps(logs)
     routes = group_rows(logs, Grouping())
     findings = [
         *_against_max_rate(logs, routes),

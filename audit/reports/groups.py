@@ -45,9 +45,7 @@ class Grouping:
 def group_rows(logs: Logs, grouping: Grouping, *, in_full: bool = True) -> list[Row]:
     """One row per group, worst first. Without ``in_full``, only the counts and the rate."""
     database = logs.database
-    _define_groups(logs, grouping)
-    if database.row("reports/group_count")["groups"] > _MOST_GROUPS:
-        raise AuditError(f"there are over {_MOST_GROUPS:,} groups, which is the limit; try `audit sql`")
+    require_few_groups(logs, grouping)
     rows = [_counts(grouping, group) for group in database.rows("reports/group_causes")]
     hours = database.arrays("reports/group_hours")
     for index, series in runs(hours, "group_index"):
@@ -68,6 +66,12 @@ def group_rows(logs: Logs, grouping: Grouping, *, in_full: bool = True) -> list[
             row["action_rate"] = None if row["rate"] is None else found["actions_truncated"] / found["actions"]
     # The lower end of the interval keeps one cut in two calls from outranking a real problem.
     return sorted(rows, key=lambda row: (-(row["rate_low"] or 0), -(row["suspected"] or 0), -row["generations"]))
+
+
+def require_few_groups(logs: Logs, grouping: Grouping) -> None:
+    _define_groups(logs, grouping)
+    if logs.database.row("reports/group_count")["groups"] > _MOST_GROUPS:
+        raise AuditError(f"there are over {_MOST_GROUPS:,} groups, which is the limit; try `audit sql`")
 
 
 def _define_groups(logs: Logs, grouping: Grouping) -> None:

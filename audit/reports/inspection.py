@@ -32,6 +32,7 @@ _COLUMNS = (
     Column("number", "Number"),
     Column("format", "Format"),
     Column("_account", "Rows"),
+    Column("refusal", "Why"),
     Column("first_seen", "From", "time"),
     Column("last_seen", "To", "time"),
     Column("fields", "Fields", "roles"),
@@ -56,7 +57,7 @@ def inspection(logs: Logs, surveys: Sequence[Survey] = ()) -> Report:
     ]
     refused = [survey for survey in surveys if survey.refusal]
     rows += [
-        {"source": survey.name, "format": None, "_account": "not recognized", "records": 0}
+        {"source": survey.name, "format": None, "_account": "not read", "records": 0}
         | {
             "sensitive_paths": survey.sensitive_paths,
             "proposed_fields": survey.proposed_fields,
@@ -86,7 +87,7 @@ def inspection(logs: Logs, surveys: Sequence[Survey] = ()) -> Report:
     verdict += f", read as {listed(sorted({source.format for source in logs.sources}))}." if logs.sources else "."
     if refused:
         verdict += (
-            f" {counted(len(refused), 'input')} not recognized, "
+            f" {counted(len(refused), 'input')} not read, "
             f"so no rate can be given for {'it' if len(refused) == 1 else 'them'}."
         )
     proposed = next(iter(proposals.values()), {}).get("proposed_fields", {})

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from audit.errors import AuditError
+from audit.errors import AuditError, QueryError
 from audit.model import Column, Report, Row
 from audit.phrases import counted
 from audit.reports.hidden_cuts import infer_caps
 from audit.reports.streamed import streamed
-from audit.store.database import QueryError
 from audit.store.logs import Logs
 from audit.store.sql import identifier
 
@@ -51,10 +50,9 @@ def _as_the_users_mistake() -> Iterator[None]:
         yield
     except QueryError as error:
         detail = " ".join(error.detail.split("\nLINE ")[0].split())
-        if re.search("Permission Error|disabled|extension", detail):
-            raise AuditError(
-                "the query cannot read files or load extensions; it can only ask the decisions view"
-            ) from None
-        if re.search("Table with name", detail):
-            raise AuditError(f"{detail.split(': ', 1)[-1].split('!')[0]}; the view to ask is named decisions") from None
+        if error.kind == "Permission":
+            raise AuditError("the query cannot read files; it can only ask the decisions view") from None
+        if error.kind == "Catalog":
+            missing = error.detail.partition(": ")[2].partition("\n")[0].rstrip("!.")
+            raise AuditError(f"{missing}; the view to ask is named decisions, and no extension is loaded") from None
         raise AuditError(f"the query failed: {detail[:400]}") from None

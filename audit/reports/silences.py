@@ -32,7 +32,9 @@ def silence_findings(logs: Logs, since: datetime, until: datetime) -> list[Findi
     if not len(hours["hour"]):
         return findings
     first = int(hours["hour"][0])
-    counts = dense(hours["hour"] - first, hours["records"], int(until.timestamp()) // HOUR - first)
+    # Past a few weeks of silence, no hour is expected to have records.
+    end = min(int(until.timestamp()) // HOUR, int(hours["hour"][-1]) + 5 * _WEEK_HOURS)
+    counts = dense(hours["hour"] - first, hours["records"], end - first)
     start = max(int(since.timestamp()) // HOUR - first, 0)
     for is_empty, run in groupby(range(start, len(counts)), key=lambda hour: counts[hour] == 0):
         gap = list(run)

@@ -6,14 +6,15 @@ follow from those, and are worked out again whenever `meta` does not vouch for t
 
 import json
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
 
-from audit.errors import AuditError
+from audit.errors import AuditError, QueryError
 from audit.model import Source
-from audit.store.database import Database, QueryError, Resources, as_json, literal_path
+from audit.store.database import Database, Resources, as_json, damaged_store, literal_path
 from audit.store.derived import TALLIES, list_kinds, mark_copies
 
 VERSION = 1
@@ -25,6 +26,8 @@ class Archive:
     def __init__(self, path: str, resources: Resources, *, writable: bool = False) -> None:
         self.path = path
         file = Path(path).absolute()
+        if str(file) != str(file).encode(errors="replace").decode():
+            raise AuditError(f"the engine cannot open {file}, whose path is not UTF-8; rename it")
         try:
             if writable and not os.path.lexists(file):
                 _create(file, resources)
@@ -38,8 +41,8 @@ class Archive:
             raise self._foreign()
         try:
             self.database = Database(resources, str(file), read_only=not writable)
-        except QueryError as error:
-            raise self._unopenable(error.detail) from None
+        except QueryError:
+            raise self._unopenable(file, writable) from None
         try:
             self._check()
         except AuditError:
@@ -125,23 +128,31 @@ class Archive:
             raise self._foreign() from None
         if meta.get("application") != _APPLICATION:
             raise self._foreign()
-        if meta.get("schema_version") != str(VERSION):
+        version = meta.get("schema_version", "")
+        if not version.isdecimal() or int(version) < 1:
+            raise damaged_store(self.path)
+        if int(version) > VERSION:
             raise AuditError(
-                f"{self.path} is a newer store (version {meta.get('schema_version')}) than this audit reads "
-                f"(version {VERSION}); upgrade audit"
+                f"{self.path} is a newer store (version {version}) than this audit reads (version {VERSION}); "
+                "upgrade audit"
             )
 
     def _foreign(self) -> AuditError:
         return AuditError(f"{self.path} is not an audit store, and was left untouched; give --db a store or a new name")
 
-    def _unopenable(self, detail: str) -> AuditError:
-        if "lock" in detail.lower().replace("block", "") or "another process" in detail:
+    def _unopenable(self, file: Path, writable: bool) -> AuditError:
+        """The system is asked for the cause, since the engine's message holds the file's name too."""
+        try:
+            with file.open("rb+" if writable else "rb") as opened:
+                if sys.platform != "win32":
+                    import fcntl
+
+                    fcntl.lockf(opened, (fcntl.LOCK_EX if writable else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
             return AuditError(f"the store {self.path} is locked by another process; try again when that has finished")
-        if "version" in detail:
-            return AuditError(f"{self.path} was written by a newer DuckDB; upgrade audit")
-        if "ermission" in detail or "Read-only" in detail:
-            return AuditError(f"cannot write to the store {self.path}: permission denied")
-        return AuditError(f"the store {self.path} is damaged; restore it from a backup, or ingest into a new one")
+        except OSError as error:
+            return AuditError(f"cannot write to the store {self.path}: {error.strerror}")
+        return damaged_store(self.path)
 
 
 def _create(file: Path, resources: Resources) -> None:

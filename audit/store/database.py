@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import glob
 import json
 import os
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import duckdb
 
-from audit.errors import AuditError
+from audit.errors import AuditError, QueryError
 from audit.model import Row
 from audit.store.sql import identifier, sql
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _STORAGE_FORMAT = "v1.4.0"
 _DEFAULT_MEMORY_MB = 1300
 _MEMORY_MB_PER_THREAD = 200
+_SHARE_OF_OFFERED_MEMORY = 0.7  # the rest is for Python and the buffers that the engine does not count
 _BATCH_ROWS = 100_000
 
 
@@ -36,32 +38,33 @@ class Resources:
     memory_limit: str | None = None
 
 
-class QueryError(AuditError):
-    """DuckDB refused a statement. Its own words may quote a log, so they are kept apart in ``detail``."""
-
-    def __init__(self, detail: str) -> None:
-        super().__init__(f"the query engine failed ({detail.partition(':')[0]}); run `audit inspect` on the input")
-        self.detail = detail
-
-
 class Database:
     def __init__(self, resources: Resources, path: str = ":memory:", *, read_only: bool = False) -> None:
         self.resources = resources
-        threads = resources.threads or _usable_cores()
-        memory_mb = max(_DEFAULT_MEMORY_MB, _MEMORY_MB_PER_THREAD * threads)
+        self._path = path
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "storage_compatibility_version": _STORAGE_FORMAT,
-            "memory_limit": resources.memory_limit or f"{memory_mb}MB",
             "temp_directory": str(resources.scratch / f"spill-{id(self)}"),
-            "threads": threads,
         }
         with _explained():
             self._connection = duckdb.connect(path, read_only=read_only, config=settings)
         self._defined: set[str] = set()
         self.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+        # The engine's own defaults allow for a container's limits, so ours never exceed them.
+        offered = self.row("store/resources")
+        room_mb = int(_SHARE_OF_OFFERED_MEMORY * offered["memory_bytes"] / 1e6)
+        threads = resources.threads or max(
+            min(offered["threads"], _usable_cores(), room_mb // _MEMORY_MB_PER_THREAD), 1
+        )
+        memory_mb = min(max(_DEFAULT_MEMORY_MB, _MEMORY_MB_PER_THREAD * threads), room_mb)
+        self.execute(
+            "set threads = $threads; set memory_limit = $memory",
+            threads=threads,
+            memory=resources.memory_limit or f"{memory_mb}MB",
+        )
 
     def close(self) -> None:
         with _explained():
@@ -69,7 +72,7 @@ class Database:
 
     def execute(self, statement: str, **values: object) -> duckdb.DuckDBPyConnection:
         """Run SQL text, binding those of ``values`` that each of its statements names."""
-        with _explained():
+        with _explained(self._path):
             for part in self._connection.extract_statements(statement):
                 named = {name: values[name] for name in part.named_parameters}
                 self._connection.execute(part, named or None)
@@ -171,12 +174,21 @@ def _usable_cores() -> int:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(store: str = ":memory:") -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException:
         raise AuditError("out of memory; raise --memory-limit or lower --threads") from None
     except duckdb.Error as error:
-        if re.search("No space left|File too large|quota exceeded", str(error), re.IGNORECASE):
+        is_about_files = isinstance(error, duckdb.IOException | duckdb.TransactionException | duckdb.FatalException)
+        # The engine passes on the system's error only as text. Names of files stand in quotes, and are left out.
+        unquoted = re.sub(r'".*"', "", str(error))
+        if is_about_files and any(os.strerror(code) in unquoted for code in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)):
             raise AuditError("the disk is full; free some space and run the same command again") from None
-        raise QueryError(str(error)) from None
+        if store != ":memory:" and isinstance(error, duckdb.IOException | duckdb.SerializationException):
+            raise damaged_store(store) from None
+        raise QueryError(type(error).__name__.removesuffix("Exception"), str(error)) from None
+
+
+def damaged_store(path: str) -> AuditError:
+    return AuditError(f"the store {path} is damaged; restore it from a backup, or ingest into a new one")

@@ -1,0 +1,62 @@
+"""A private temporary folder. It may hold prompts, so it must not outlive its process for long."""
+
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+_PREFIX, _LOCK = "audit-scratch-", "owner.lock"
+
+
+class Scratch:
+    """Its owner holds a lock, which the system releases however the process ends."""
+
+    def __init__(self) -> None:
+        _remove_abandoned()
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX)).absolute()
+        self._lock = os.open(self.path / "new", os.O_CREAT | os.O_RDWR, 0o600)
+        # The lock gets its name only once it is held, so that another run never takes a new folder for a dead one.
+        if _take(self._lock):
+            (self.path / "new").rename(self.path / _LOCK)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+    def remove(self) -> None:
+        if not self.path.exists():
+            return
+        os.close(self._lock)
+        with suppress(OSError):
+            # Renamed first, so that a thread that is still at work can add nothing to it.
+            shutil.rmtree(self.path.rename(f"{self.path}-gone"), ignore_errors=True)
+
+
+def _take(lock: int) -> bool:
+    if sys.platform == "win32":
+        return False
+    import fcntl
+
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+def _remove_abandoned() -> None:
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            if hasattr(os, "getuid") and folder.lstat().st_uid != os.getuid():
+                continue
+            if folder.name.endswith("-gone"):
+                shutil.rmtree(folder)
+                continue
+            with (folder / _LOCK).open("rb+") as lock:
+                if _take(lock.fileno()):
+                    shutil.rmtree(folder)
