@@ -37,9 +37,11 @@ def split(values: Sequence[str | None], totals: ArrayLike, events: ArrayLike) ->
     """Kitagawa's decomposition. ``totals`` and ``events`` have a row for before and one for after.
 
     A slice that is seen on one side only is given that side's rate on both, so it counts as traffic.
+    If a side has no traffic, nothing changed.
     """
     n, k = np.asarray(totals, dtype=np.float64), np.asarray(events, dtype=np.float64)
-    share = n / n.sum(axis=1, keepdims=True)
+    traffic = n.sum(axis=1, keepdims=True)
+    share = n / traffic if traffic.all() else np.zeros_like(n)
     seen = k / np.maximum(n, 1)
     rate = np.where(n > 0, seen, seen[::-1])
     mean_share, mean_rate = share.mean(axis=0), rate.mean(axis=0)
