@@ -4,7 +4,7 @@ from audit.config import load_config
 from audit.endings.decide import Decision, decide
 from audit.endings.states import Ending
 from audit.errors import AuditError
-from audit.guard import IncompleteGeneration, normalize, require_complete
+from audit.guard import IncompleteGeneration, decision_record, normalize, require_complete
 
 __all__ = [
     "AuditError",
@@ -12,6 +12,7 @@ __all__ = [
     "Ending",
     "IncompleteGeneration",
     "decide",
+    "decision_record",
     "load_config",
     "normalize",
     "require_complete",

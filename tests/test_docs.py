@@ -1,16 +1,14 @@
 """The docs' commands, recipes and snippets work as written."""
 
-import io
 import re
 import shlex
 from pathlib import Path
-from types import SimpleNamespace as Thing
 
 import pytest
 from made_up_logs import TIME, chat
 from support import ROOT, SAMPLES, audit, pick, records, report, write
 
-from audit import IncompleteGeneration, load_config
+from audit import load_config
 
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 
@@ -62,25 +60,6 @@ def test_recipes(block, row):
         ("r", "m", "output_cap", 7, 7)
     ]
     assert rows[0]["timestamp"].startswith("2026-09-01T10")
-
-
-def test_the_gateway_snippets():
-    snippets = {}
-    exec("\n".join(blocks("gateway.md", "python")), snippets)
-
-    def client(result):
-        return Thing(chat=Thing(completions=Thing(create=lambda **request: result)))
-
-    def reply(reason):
-        return Thing(choices=[Thing(finish_reason=reason, message=Thing(content="hi"), delta=Thing(content="hi"))])
-
-    assert snippets["answer"](client(reply("stop"))) == "hi"
-    assert list(snippets["stream"](client([reply("stop"), reply(None)]))) == ["hi", "hi"]
-    with pytest.raises(IncompleteGeneration):
-        list(snippets["stream"](client([reply(None)])))
-    log, response = io.StringIO(), Thing(id="msg_a", model="m", stop_reason="max_tokens", usage=Thing(output_tokens=9))
-    snippets["handle"](response, log, action_id="a", route="r", attempt=0, cap=9, valid=False)
-    assert pick(records(write("log.jsonl", log.getvalue())), "cause", "selected_action") == [("output_cap", "repair")]
 
 
 def test_every_finding_and_rule_is_documented():

@@ -19,7 +19,7 @@ def folded(text: str) -> str:
 
 def spellings(reason: object) -> tuple[str, ...]:
     """The table keys that a logged reason may stand for, most literal first. Empty if it is no reason."""
-    logged = _as_text(reason).strip()
+    logged = as_text(reason).strip()
     text = _unwrapped(logged)
     if folded(text) in _NO_REASON:
         return ()
@@ -29,9 +29,10 @@ def spellings(reason: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(keys))
 
 
-def _as_text(reason: object) -> str:
+def as_text(reason: object) -> str:
+    """The text of a word, a number or an enum member."""
     if isinstance(reason, list | tuple) and len(reason) == 1:
-        return _as_text(reason[0])
+        return as_text(reason[0])
     if isinstance(reason, enum.Enum):
         # A member's number depends on the SDK; its name does not.
         return reason.value if isinstance(reason.value, str) else reason.name

@@ -1,5 +1,6 @@
 -- Macros that digest one provider response body, whoever made it: OpenAI Chat Completions and Responses,
 -- Anthropic Messages, Gemini (camelCase from the wire, snake_case from its SDK), Bedrock Converse, Ollama.
+-- audit/endings/bodies gives the same answers in Python.
 -- A format's "reads" lines declare the paths that are parsed; nothing else in a row is kept.
 --
 -- reads request_id: id responseId response_id
@@ -22,7 +23,8 @@
 -- reads error_code: error choices[].error
 -- reads choice: choices[].index candidates[].index
 -- reads also: done object type output[].type output[].content[].type choices[].message.refusal
--- reads also: choices[].message.tool_calls[].id
+-- reads also: choices[].message.tool_calls[].id choices[].message.function_call.name
+-- reads also: output[].call_id output[].execution usage.total_tokens code
 -- reads also: candidates[].content.parts[].functionCall.name candidates[].content.parts[].function_call.name
 -- reads also: usage.cache_read_input_tokens usage.cache_creation_input_tokens
 -- reads also: usage.cacheReadInputTokens usage.cacheWriteInputTokens
@@ -39,7 +41,12 @@ create or replace temp macro chat_choices(choices) as list_transform(choices, la
         -- LiteLLM's translation is no evidence: it calls a paused turn "length".
         gateway_hint(c.native_finish_reason, c.finish_reason),
         if(is_error(c.error), 'errored', null),
-        if(len(c.message.tool_calls) > 0 or c.finish_reason = 'tool_calls', 'tool_call', null)
+        -- A call that the request forced ends with "stop".
+        if(
+            len(c.message.tool_calls) > 0 or c.message.function_call.name <> '' or c.finish_reason = 'tool_calls',
+            'tool_call',
+            null
+        )
     )
 });
 
@@ -48,7 +55,7 @@ create or replace temp macro gemini_choices(candidates) as list_transform(candid
     reason: coalesce(c.finishReason, c.finish_reason),
     -- Gemini says STOP when it hands off to a function.
     hint: if(
-        len(list_filter(c.content.parts, lambda p: coalesce(p.functionCall.name, p.function_call.name) is not null)) > 0,
+        len(list_filter(c.content.parts, lambda p: coalesce(p.functionCall.name, p.function_call.name) <> '')) > 0,
         'tool_call',
         null
     )
@@ -60,6 +67,18 @@ create or replace temp macro blocked_prompt(reason) as one_choice(
     if(regexp_matches(reason, '^0$|UNSPECIFIED'), null, 'restricted')
 );
 
+create or replace temp macro awaits_the_caller(item, items) as case item.type
+    when 'tool_search_call' then item.execution = 'client'
+    -- A hosted shell has run already, and its output is here too.
+    when 'shell_call' then len(list_filter(
+        items, lambda other: other.type = 'shell_call_output' and other.call_id is not distinct from item.call_id
+    )) = 0
+    else item.type in (
+        'function_call', 'custom_tool_call', 'computer_call', 'local_shell_call', 'apply_patch_call',
+        'mcp_approval_request'
+    )
+end;
+
 -- A failed response has no reason of its own: its error code says what happened.
 create or replace temp macro responses_choice(b) as one_choice(
     coalesce(b.incomplete_details.reason, nullif(b.status, 'failed')),
@@ -67,10 +86,7 @@ create or replace temp macro responses_choice(b) as one_choice(
         when b.status = 'failed' then 'errored'
         when len(list_filter(b.output, lambda o: 'refusal' in list_transform(o.content, lambda c: c.type))) > 0
             then 'restricted'
-        when list_has_any(list_transform(b.output, lambda o: o.type), [
-            'function_call', 'custom_tool_call', 'computer_call', 'local_shell_call', 'shell_call',
-            'apply_patch_call', 'mcp_approval_request'
-        ]) then 'tool_call'
+        when len(list_filter(b.output, lambda o: awaits_the_caller(o, b.output))) > 0 then 'tool_call'
     end
 );
 
@@ -90,8 +106,27 @@ create or replace temp macro body_provider(b) as case
     when starts_with(b.id, 'msg_bdrk_') or b.usage.outputTokens is not null then 'bedrock'
     when starts_with(b.id, 'msg_vrtx_') or coalesce(b.createTime, b.create_time) is not null then 'vertex'
     when b.type = 'message' then 'anthropic'
-    when len(b.candidates) > 0 or b.promptFeedback.blockReason is not null then 'gemini'
+    when len(b.candidates) > 0 or coalesce(b.promptFeedback.blockReason, b.prompt_feedback.block_reason) is not null
+        then 'gemini'
     when b.done_reason is not null then 'ollama'
+end;
+
+-- xAI leaves reasoning out of `completion_tokens`, which shows in the total.
+create or replace temp macro completion_with_reasoning(u) as if(
+    try_cast(u.total_tokens as double) = try_cast(u.prompt_tokens as double) + try_cast(u.completion_tokens as double)
+        + try_cast(u.completion_tokens_details.reasoning_tokens as double),
+    plus(u.completion_tokens, u.completion_tokens_details.reasoning_tokens),
+    u.completion_tokens
+);
+
+-- Google's batch jobs give only the number of a google.rpc.Code. This adds its name.
+create or replace temp macro with_rpc_name(e) as case
+    when regexp_full_match(error_part(e, 'code'), '[1-9]|1[0-6]') and error_name(e) is null then json_object('status', [
+        'CANCELLED', 'UNKNOWN', 'INVALID_ARGUMENT', 'DEADLINE_EXCEEDED', 'NOT_FOUND', 'ALREADY_EXISTS',
+        'PERMISSION_DENIED', 'RESOURCE_EXHAUSTED', 'FAILED_PRECONDITION', 'ABORTED', 'OUT_OF_RANGE', 'UNIMPLEMENTED',
+        'INTERNAL', 'UNAVAILABLE', 'DATA_LOSS', 'UNAUTHENTICATED'
+    ][try_cast(error_part(e, 'code') as integer)], 'status_code', error_status(e))::varchar
+    else e
 end;
 
 create or replace temp macro digest(b) as {
@@ -108,7 +143,7 @@ create or replace temp macro digest(b) as {
         b.usageMetadata.promptTokenCount, b.usage_metadata.prompt_token_count, b.prompt_eval_count
     ),
     output: coalesce(
-        b.usage.completion_tokens, b.usage.output_tokens, b.usage.outputTokens, b.eval_count,
+        completion_with_reasoning(b.usage), b.usage.output_tokens, b.usage.outputTokens, b.eval_count,
         plus(b.usageMetadata.candidatesTokenCount, b.usageMetadata.thoughtsTokenCount),
         plus(b.usage_metadata.candidates_token_count, b.usage_metadata.thoughts_token_count)
     ),
@@ -125,7 +160,10 @@ create or replace temp macro digest(b) as {
         ))::varchar
     ),
     -- Some servers send the error as the whole body.
-    error: case when is_error(b.error) then b.error when b.object = 'error' then json_object('type', b.type)::varchar end,
+    error: case
+        when is_error(b.error) then with_rpc_name(b.error)
+        when b.object = 'error' then json_object('type', b.type, 'code', b.code)::varchar
+    end,
     is_chunk: coalesce(b.done = 'false' and b.eval_count is null and b.model is not null, false),  -- of Ollama's stream
     is_embedding: coalesce(b.object in ('list', 'embedding'), false)
 };

@@ -1,0 +1,12 @@
+"""Bedrock's Converse."""
+
+from audit.endings.bodies.body import Choice, Choices
+from audit.endings.bodies.values import Object, as_object, has
+
+
+def choices(body: Object) -> Choices | None:
+    reason = body.get("stopReason")
+    if reason is None:
+        return None
+    is_response = has(as_object(body.get("output")), "message") or has(as_object(body.get("usage")), "outputTokens")
+    return (Choice(0, reason),) if is_response else None

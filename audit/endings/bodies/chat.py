@@ -1,0 +1,59 @@
+"""OpenAI's Chat Completions, and the many servers and gateways that speak it."""
+
+from audit.endings.bodies.body import Choice, Choices
+from audit.endings.bodies.errors import is_error
+from audit.endings.bodies.values import Object, as_object, first, has, index_of, is_blank, objects
+
+_CHUNK = "chat.completion.chunk"
+_OBJECTS = ("chat.completion", "text_completion", _CHUNK)
+_HINT_OF = (("length", "limit"), ("content_filter", "restricted"), ("error", "errored"), ("tool_calls", "tool_call"))
+
+
+def choices(body: Object) -> Choices | None:
+    listed = objects(body.get("choices"))
+    if body.get("object") in _OBJECTS or is_embedding(body) or (listed and _is_choice(listed[0], body)):
+        return tuple(_choice(choice, place) for place, choice in enumerate(listed)) or (Choice(0, None),)
+    return None
+
+
+def is_chunk(body: Object) -> bool:
+    choice = next(iter(objects(body.get("choices"))), {})
+    return (body.get("object") == _CHUNK or has(choice, "delta")) and not has(choice, "message")
+
+
+def is_embedding(body: Object) -> bool:
+    # Lists of models and of files are lists too.
+    return body.get("object") in ("list", "embedding") and has(body, "model") and has(body, "usage", "data")
+
+
+def _is_choice(choice: Object, body: Object) -> bool:
+    if "finish_reason" in choice or "native_finish_reason" in choice:
+        return True
+    if has(choice, "text") and has(body, "model"):  # some servers give no reason at all
+        return True
+    return any(has(as_object(choice.get(key)), "role", "content") for key in ("message", "delta"))
+
+
+def _choice(choice: Object, place: int) -> Choice:
+    natives = (
+        holder.get("native_finish_reason") for holder in (choice, as_object(choice.get("provider_specific_fields")))
+    )
+    reason = first(*(native for native in natives if native != ""), choice.get("finish_reason"))
+    return Choice(index_of(choice, place), reason, _hint(choice))
+
+
+def _hint(choice: Object) -> str | None:
+    message = as_object(choice.get("message"))
+    if message.get("refusal"):
+        return "restricted"
+    # OpenRouter's translation of a native reason is evidence. LiteLLM's is not: it calls a paused turn "length".
+    native, translated = choice.get("native_finish_reason"), choice.get("finish_reason")
+    if not is_blank(native) and native != translated:
+        for word, hint in _HINT_OF:
+            if translated == word:
+                return hint
+    if is_error(choice.get("error")):
+        return "errored"
+    # A call that the request forced ends with "stop".
+    calls = objects(message.get("tool_calls")) or as_object(message.get("function_call")).get("name")
+    return "tool_call" if calls or translated == "tool_calls" else None

@@ -1,0 +1,50 @@
+"""Token counts. Gateways put one maker's usage in another's body, so every name is tried on every body."""
+
+from typing import Any
+
+from audit.endings.bodies.values import Object, as_number, as_object, either, first
+
+
+def token_counts(body: Object) -> tuple[Any, Any, Any]:
+    """Input with cached tokens, output with reasoning, and reasoning."""
+    usage = as_object(body.get("usage"))
+    gemini = as_object(either(body, "usageMetadata", "usage_metadata"))
+    thoughts = either(gemini, "thoughtsTokenCount", "thoughts_token_count")
+    chat_reasoning = as_object(usage.get("completion_tokens_details")).get("reasoning_tokens")
+    # Anthropic and Converse count cached input apart, and Gemini counts thoughts apart.
+    input_units = first(
+        usage.get("prompt_tokens"),
+        _sum(*map(usage.get, ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"))),
+        _sum(*map(usage.get, ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))),
+        either(gemini, "promptTokenCount", "prompt_token_count"),
+        body.get("prompt_eval_count"),
+    )
+    output_units = first(
+        _completion(usage, chat_reasoning),
+        either(usage, "output_tokens", "outputTokens"),
+        body.get("eval_count"),
+        _sum(either(gemini, "candidatesTokenCount", "candidates_token_count"), thoughts),
+    )
+    details = as_object(usage.get("output_tokens_details"))
+    return (
+        input_units,
+        output_units,
+        first(chat_reasoning, either(details, "reasoning_tokens", "thinking_tokens"), thoughts),
+    )
+
+
+def _completion(usage: Object, reasoning: Any) -> Any:
+    """xAI leaves reasoning out of `completion_tokens`, which shows in the total."""
+    completion = usage.get("completion_tokens")
+    parts = [as_number(part) for part in (usage.get("prompt_tokens"), completion, reasoning)]
+    is_apart = None not in parts and sum(filter(None, parts)) == as_number(usage.get("total_tokens"))
+    return _sum(completion, reasoning) if is_apart else completion
+
+
+def _sum(total: Any, *others: Any) -> Any:
+    for other in others:
+        if total is None:
+            total = other
+        elif (more := as_number(other)) and (so_far := as_number(total)) is not None:
+            total = so_far + more
+    return total
