@@ -1,4 +1,6 @@
-"""Truncation auditing. These names are the whole public Python API; none of them imports an engine."""
+"""Truncation auditing. These names are the whole public Python API; importing `audit` loads no engine."""
+
+from typing import TYPE_CHECKING
 
 from audit.config import load_config
 from audit.endings.decide import Decision, decide
@@ -6,14 +8,29 @@ from audit.endings.states import Ending
 from audit.errors import AuditError
 from audit.guard import IncompleteGeneration, decision_record, normalize, require_complete
 
+if TYPE_CHECKING:
+    from audit.api import Logs, open_logs
+    from audit.model import Report
+
 __all__ = [
     "AuditError",
     "Decision",
     "Ending",
     "IncompleteGeneration",
+    "Logs",
+    "Report",
     "decide",
     "decision_record",
     "load_config",
     "normalize",
+    "open_logs",
     "require_complete",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name in ("Logs", "Report", "open_logs"):
+        from audit import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'audit' has no attribute {name!r}")

@@ -13,7 +13,7 @@ from audit.endings.spelling import folded
 from audit.endings.states import ACTIONS, CAUSES, CAUSES_OF, FINISHED, STATES
 from audit.endings.vocabulary import vocabularies, vocabulary_names
 from audit.errors import AuditError, not_one_of
-from audit.model import FIELDS
+from audit.fields import FIELDS, SHORT_NAMES
 from audit.times import zone_named
 
 ANY_TOOL = "*"
@@ -84,6 +84,22 @@ class Config:
         """The standard action that a logged name stands for, if any."""
         name = folded(logged)
         return self.actions.get(name, name if name in ACTIONS else None)
+
+
+def with_reading(config: Config, fields: Iterable[str], input_format: str | None) -> Config:
+    """The configuration with --field and --input-format laid over it."""
+    mapped, labels = dict(config.reading.fields), dict(config.reading.labels)
+    for text in fields:
+        name, _, path = (part.strip() for part in text.partition("="))
+        if not path:
+            raise AuditError(f"--field {text!r} must be NAME=PATH, such as native_reason=meta.finish")
+        if name.startswith("labels."):
+            labels[name.removeprefix("labels.")] = FieldPath(path)
+        elif SHORT_NAMES.get(name, name) in FIELDS:
+            mapped[SHORT_NAMES.get(name, name)] = FieldPath(path)
+        else:
+            raise AuditError(f"--field: {not_one_of('field', name, (*FIELDS, 'labels.NAME'))}")
+    return replace(config, reading=replace(config.reading, fields=mapped, labels=labels, input_format=input_format))
 
 
 def load_config(path: str | PathLike[str]) -> Config:

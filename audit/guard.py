@@ -20,7 +20,7 @@ from audit.endings.mapping import Entry
 from audit.endings.spelling import as_text
 from audit.endings.states import Ending
 from audit.errors import not_one_of
-from audit.model import FIELDS, SHORT_NAMES
+from audit.fields import FIELDS, SHORT_NAMES
 
 ConfigSource = Config | str | PathLike[str] | None
 

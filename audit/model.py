@@ -1,54 +1,21 @@
-"""The values that pass between the layers: a record's fields, a source, a report."""
+"""The values that pass between the layers: a source, a finding, a report."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
+from zoneinfo import ZoneInfo
+
+from audit.phrases import counted
 
 if TYPE_CHECKING:
     import polars as pl
 
 Row = dict[str, Any]  # in a report, a key that starts with _ is shown to people and kept from programs
 Severity = Literal["alert", "warning", "note"]
-
-FIELDS = (
-    "timestamp",
-    "request_id",
-    "action_scope",
-    "route_id",
-    "provider_family",
-    "model_alias",
-    "http_status",
-    "stream_started",
-    "bytes_emitted",
-    "native_reason",
-    "normalized_state",
-    "schema_valid",
-    "selected_action",
-    "fallback_attempt",
-    "latency_ms",
-    "input_units",
-    "output_units",
-    "policy_class",
-    "max_output_units",
-    "reasoning_units",
-    "stream_finished",
-    "error_code",
-    "ending_hint",
-    "cache_hit",
-    "choice",
-    "custom_id",
-)
-SHORT_NAMES = {
-    "route": "route_id",
-    "model": "model_alias",
-    "provider": "provider_family",
-    "reason": "native_reason",
-    "cap": "max_output_units",
-    "action": "selected_action",
-}
 
 
 @dataclass
@@ -76,6 +43,12 @@ class Source:
     text_digest: str = ""  # of a compressed file, once unpacked
     text_size: int = 0
 
+    @property
+    def damage(self) -> str:
+        lines = ", ".join(map(str, self.unreadable_lines))
+        more = " and more" if self.unreadable > len(self.unreadable_lines) else ""
+        return f"{counted(self.unreadable, 'line')} could not be read (line{'s' * (self.unreadable > 1)} {lines}{more})"
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -85,6 +58,16 @@ class Survey:
     sensitive_paths: list[str]
     proposed_fields: dict[str, str]
     refusal: str | None  # why the file was not loaded
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A file that gave no records, and why."""
+
+    name: str
+    reason: str
+    may_be_a_log: bool
+    is_worth_a_note: bool
 
 
 @dataclass(frozen=True)
@@ -102,13 +85,39 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class FileOutcome:
+    source: Annotated[str, "The file's name."]
+    status: Annotated[str, "`added`, `grown`, `replaced`, `unchanged` or `removed`."]
+    format: Annotated[str | None, "What it was read as."] = None
+    rows: Annotated[int | None, "Its calls, copies included."] = None
+
+
+@dataclass(frozen=True)
+class Ingested:
+    """What one ingest did to a store."""
+
+    outcomes: list[FileOutcome]
+    sources: list[Source]  # those that it read
+    unread: list[Unread]
+    coverage: Coverage
+    read_otherwise: list[str]  # unchanged files that were stored under another mapping
+    too_old: int
+    pruned: int
+    pruned_before: datetime | None
+    records_before: int
+    records: int
+    first_seen: datetime | None
+    last_seen: datetime | None
+
+
+@dataclass(frozen=True)
 class Finding:
-    id: str
-    severity: Severity
-    message: str
-    route_id: str | None = None
-    owner: str | None = None
-    next_command: str | None = None
+    id: Annotated[str, "Which kind of finding it is."]
+    severity: Annotated[Severity, "`alert`, `warning` or `note`. Only an alert fails `--check`."]
+    message: Annotated[str, "One sentence, for people."]
+    route_id: Annotated[str | None, "The route that it is about."] = None
+    owner: Annotated[str | None, "That route's configured owner."] = None
+    next_command: Annotated[str | None, "A command that shows more."] = None
     affected: float = 0  # records or actions, to rank findings of one severity
 
 
@@ -148,8 +157,24 @@ class Section:
         count = self.size if limit is None or self.show_all else min(limit, self.size)
         return self.first(count) if self.first else self.rows[:count]
 
+    @classmethod
+    def of(
+        cls, key: str | None, title: str, kind: type, values: Sequence[Any], columns: Sequence[Column] = ()
+    ) -> Section:
+        """A section of measurements of one kind."""
+        return cls(key, title, [as_row(value) for value in values], columns, header=list(meanings(kind)))
+
+    def held(self) -> Section:
+        """With all its rows in memory, so that it needs no connection."""
+        if self.batches is None:
+            return self
+        import polars as pl
+
+        frame = pl.concat(self.batches())
+        return replace(self, first=lambda count: frame.head(count).to_dicts(), batches=lambda: iter([frame[:0], frame]))
+
     def as_cards(self) -> Section:
-        return replace(self, layout="cards", show_all=True)
+        return replace(self, layout="cards")
 
 
 @dataclass(frozen=True)
@@ -163,7 +188,7 @@ class RatePoint:
 
 
 @dataclass(frozen=True)
-class Onset:
+class OnsetMark:
     moment: datetime
     earliest: datetime
     latest: datetime
@@ -175,15 +200,17 @@ class RouteChart:
 
     route_id: str
     series: dict[str, list[RatePoint]]  # by metric
-    onsets: dict[str, list[Onset]]
+    onsets: dict[str, list[OnsetMark]]
     states: dict[str, int]
     bin_width: int
     lengths: list[tuple[int, int]]  # finished and cut answers in each bin
     cap: int | None
 
 
-@dataclass
+@dataclass(frozen=True, repr=False)
 class Report:
+    """The answer to one question. Only `verdict`, `findings`, `to_dict` and `table` are public."""
+
     command: str
     verdict: str
     sections: list[Section]
@@ -193,7 +220,47 @@ class Report:
     judged: bool = True  # false if --check had nothing to judge
     details: Row = field(default_factory=dict)  # further JSON keys
     is_digest: bool = False  # it opens with its findings, warnings included
-    charts: list[RouteChart] = field(default_factory=list)
+    draw_charts: Callable[[], list[RouteChart]] = list  # only a page pays for them
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
 
-    def rows(self, key: str) -> Sequence[Row]:
-        return next(section.rows for section in self.sections if section.key == key)
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with ``--format json``."""
+        from audit.render.data import as_dict
+
+        return as_dict(self)
+
+    def table(self, key: str | None = None) -> pl.DataFrame:
+        """One section of the JSON, by default the first, as a Polars frame."""
+        from audit.render.data import as_frame
+
+        return as_frame(self, key)
+
+    def _repr_html_(self) -> str:
+        from audit.render.notebook import as_html
+
+        return as_html(self)
+
+    def __repr__(self) -> str:
+        return f"<Report of {self.command}: {self.verdict!r}>"
+
+
+@cache
+def meanings(kind: type) -> dict[str, str]:
+    """A measurement's JSON keys: those of its fields that are annotated with a meaning."""
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: hint.__metadata__[0] for name, hint in hints.items() if hasattr(hint, "__metadata__")}
+
+
+def as_row(measurement: Any) -> Row:
+    """A measurement as a section's row. Its other fields are there for people only."""
+    public = meanings(measurement.__class__)
+    return {
+        name if name in public else f"_{name}": _as_json_value(value) if name in public else value
+        for name, value in vars(measurement).items()
+    }
+
+
+def _as_json_value(value: Any) -> Any:
+    if is_dataclass(value):
+        return {name: _as_json_value(getattr(value, name)) for name in meanings(value.__class__)}
+    return [_as_json_value(item) for item in value] if isinstance(value, list | tuple) else value

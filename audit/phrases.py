@@ -1,6 +1,8 @@
-"""Numbers as they read in a sentence or a table."""
+"""Numbers as they read in a sentence or a table, and as people type them."""
 
 from collections.abc import Sequence
+
+from audit.errors import AuditError
 
 
 def percent(fraction: float) -> str:
@@ -22,3 +24,15 @@ def counted(number: float, noun: str, plural: str | None = None) -> str:
 def listed(names: Sequence[object], most: int = 4) -> str:
     shown = ", ".join(str(name) for name in names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def parse_rate(option: str, text: str) -> float:
+    try:
+        rate = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        rate = 0
+    if not 1e-9 <= rate < 1:
+        raise AuditError(
+            f"{option} {text!r} is not a rate; write a percentage such as 0.1%, or a fraction such as 0.001"
+        )
+    return rate

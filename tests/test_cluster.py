@@ -89,7 +89,7 @@ def test_a_worker_with_other_code_or_no_view_of_the_files(client):
 
 
 def test_an_unreachable_scheduler(monkeypatch):
-    monkeypatch.setattr("audit.ingest.cluster._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("audit.ingest.keep.cluster._CONNECT_SECONDS", 0.5)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

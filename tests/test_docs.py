@@ -1,6 +1,7 @@
 """The docs' commands, recipes and snippets work as written."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -62,9 +63,16 @@ def test_recipes(block, row):
     assert rows[0]["timestamp"].startswith("2026-09-01T10")
 
 
-def test_every_finding_and_rule_is_documented():
-    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("audit/**/*.py"))
-    names = set(re.findall(r'(?:Finding|warning)\(\s*"(\w+)"', source))
-    assert len(names) > 40
-    assert [name for name in names if f"`{name}`" not in PAGES["reference.md"]] == []
-    assert [path for path in ROOT.glob("queries/rules/*.sql") if f"`{path.stem}`" not in PAGES["gateway.md"]] == []
+def test_the_tables_are_those_that_the_code_declares():
+    with_tables = runpy.run_path(str(ROOT / "docs/write_tables.py"))["with_tables"]
+    assert [name for name, page in PAGES.items() if with_tables(page) != page] == []
+    assert "| `rate_rose` | alert |" in PAGES["reference.md"]
+
+
+def test_the_notebook_page(capsys):
+    Path("sample_logs").symlink_to(SAMPLES)
+    cells = {}
+    exec("\n".join(blocks("notebook.md", "python")), cells)
+    assert cells["by_day"]["truncated"].sum() > 100
+    assert "&lt;svg" in cells["report"]._repr_html_()
+    assert "answers" in capsys.readouterr().out

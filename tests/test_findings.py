@@ -186,13 +186,6 @@ def test_an_ordinary_log_raises_nothing():
 
 def test_every_finding_in_the_reference_has_a_case_at_its_severity():
     section = (ROOT / "docs/reference.md").read_text().split("\n## Findings\n")[1].split("\n## ")[0]
-    # What stands in brackets is a remark, and may name a command.
-    table = [re.sub(r"\(.*?\)", "", line).split("|")[2:5] for line in section.splitlines() if line.startswith("|")]
-    documented = {
-        (name, severity)
-        for cells in table
-        for severity, cell in zip(("alert", "warning", "note"), cells, strict=True)
-        for name in re.findall(r"`(\w+)`", cell)
-    }
+    documented = set(re.findall(r"\| `(\w+)` \| (\w+) \|", section))
     assert documented - {(name, severity) for name, severity, _ in CASES} == set()
     assert {name for name, _ in documented} == {name for name, _, _ in CASES}

@@ -1,24 +1,30 @@
 """The package as installed and as a process: layers, start-up, Ctrl-C, and what it leaves behind."""
 
 import ast
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import sysconfig
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import COMMAND, ROOT, SAMPLES, call, report, write
+from support import COMMAND, ROOT, SAMPLES, call, pick, report, write
+
+from audit.fields import FIELDS
+from audit.store.sql import relations
 
 ENGINES = {"duckdb", "numpy", "polars", "pyarrow", "distributed"}
 MAY_IMPORT = {
     "cli": {"reports", "render", "ingest", "store"},
     "reports": {"store", "stats", "endings"},
     "ingest": {"store", "endings"},
-    "store": {"endings"},
+    "store": {"endings", "stats"},
     "render": {"endings"},
     "stats": set(),
     "endings": set(),
@@ -33,6 +39,54 @@ def test_layers(layer):
     ours = {module.split(".")[1] for module in modules if module.startswith("audit.")}
     assert ours & MAY_IMPORT.keys() <= {layer, *MAY_IMPORT[layer]}
     assert ("duckdb" in modules) == (layer == "store")
+
+
+def test_no_two_classes_share_a_name():
+    trees = [ast.parse(path.read_text()) for path in (ROOT / "audit").rglob("*.py")]
+    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+def test_every_relation_is_documented_and_no_report_keeps_state():
+    assert len(relations()) > 50
+    assert [name for name, relation in relations().items() if not relation.comment] == []
+    for path in (*ROOT.glob("queries/library/*.sql"), *ROOT.glob("queries/reports/*.sql")):
+        assert not re.search("or replace|variable", path.read_text()), path
+
+
+def test_the_sql_holds_the_declared_fields():
+    described = report("sql", "describe decisions", write("log.jsonl", [call()]))["rows"]
+    columns = pick(described, "column_name", "column_type")
+    assert columns[: len(FIELDS)] == [(name, field.type) for name, field in FIELDS.items()]
+    assert [name for name, _ in columns[len(FIELDS) :]] == [
+        "labels",
+        "state",
+        "cause",
+        "suspected",
+        "source",
+        "position",
+    ]
+
+
+def with_own_queries(files):
+    """Run a copy of the package that has these files in queries/."""
+    for source, target in (("audit", "audit"), ("queries", "audit/queries")):
+        shutil.copytree(ROOT / source, target, dirs_exist_ok=True)
+    for name, text in files.items():
+        write(f"audit/queries/{name}", text)
+    return lambda *words: subprocess.run([*COMMAND, *words, "--format", "json"], capture_output=True, text=True)
+
+
+def test_a_new_rule_is_one_file():
+    rule = (
+        "-- fires: an answer was slow\n-- needs: latency_ms\n-- fix: Hurry.\n"
+        "select row_id, latency_ms > 1000 as broken, null as wasted_units from attempts"
+    )
+    log = write("log.jsonl", [call(0, latency_ms=5), call(1, latency_ms=5000)])
+    found = json.loads(with_own_queries({"rules/slow.sql": rule})("violations", log).stdout)
+    assert pick(found["violations"], "rule", "request_id") == [("slow", "req-00001")]
+    misspelt = with_own_queries({"rules/slow.sql": rule.replace("needs: latency_ms", "needs: latncy")})
+    assert "slow.sql: needs: unknown field 'latncy'" in misspelt("violations", log).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 """The commands. Each imports its report when it runs."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from audit.cli.mapping_commands import mapping
 from audit.cli.options import Filters, Inputs, ReportOptions, Settings, with_shared_options
-from audit.errors import AuditError
+from audit.config import with_reading
+from audit.phrases import parse_rate
+from audit.times import parse_cutoff
 
 app = Typer(
     add_completion=False,
@@ -44,19 +47,20 @@ def baseline(
 ) -> int:
     """How often is each route cut?"""
     from audit.cli.reporting import answer
-    from audit.reports.baseline import FIELDS_NEEDED, baseline
+    from audit.opening import Needs
+    from audit.reports.baseline import FIELDS_NEEDED
 
-    return answer(options, lambda logs: baseline(logs, by or ()), only=None if by else FIELDS_NEEDED, positions=False)
+    needs = Needs(None if by or options.filters.where else FIELDS_NEEDED, positions=False)
+    return answer(options, lambda logs: logs.baseline(by or ()), needs)
 
 
 @app.command()
 @with_shared_options
 def unmapped(options: ReportOptions) -> int:
     """Which stop reasons does no table know?"""
-    from audit.cli.reporting import answer
-    from audit.reports.unmapped import unmapped
+    from audit.cli.reporting import WITHOUT_POSITIONS, answer
 
-    return answer(options, unmapped, positions=False)
+    return answer(options, lambda logs: logs.unmapped(), WITHOUT_POSITIONS)
 
 
 @app.command()
@@ -69,15 +73,9 @@ def changes(
     at: Annotated[str | None, Option(metavar="TIME", help='Test one moment: "2026-09-22 14:00", or tuesday.')] = None,
 ) -> int:
     """Did it start on Tuesday, and what changed with it?"""
-    from audit.cli.reporting import answer, typed_time
-    from audit.reports.changes import changes
-    from audit.reports.moment import changes_at
-    from audit.reports.series import metrics_named
+    from audit.cli.reporting import WITHOUT_POSITIONS, answer
 
-    metrics = metrics_named(metric or ())
-    if at is None:
-        return answer(options, lambda logs: changes(logs, metrics), positions=False)
-    return answer(options, lambda logs: changes_at(logs, typed_time(logs, "--at", at), metrics), positions=False)
+    return answer(options, lambda logs: logs.changes(metric or (), at), WITHOUT_POSITIONS)
 
 
 @app.command()
@@ -96,10 +94,19 @@ def records(
     """Which rows? What do I re-run? Also writes jsonl and parquet."""
     from audit.cli.output import EXPORT_FORMATS
     from audit.cli.reporting import answer
-    from audit.reports.records import Selection, records
 
-    selection = Selection(state or (), cause or (), suspected, action, request, unrecovered)
-    return answer(options, lambda logs: records(logs, selection), formats=EXPORT_FORMATS)
+    return answer(
+        options,
+        lambda logs: logs.records(
+            state=state or (),
+            cause=cause or (),
+            suspected=suspected,
+            action=action,
+            request=request,
+            unrecovered=unrecovered,
+        ),
+        formats=EXPORT_FORMATS,
+    )
 
 
 @app.command()
@@ -109,11 +116,10 @@ def caps(
     target: Annotated[str, Option(metavar="RATE", help="The cut rate to stay under: 0.1% or 0.001.")] = "0.1%",
 ) -> int:
     """What cap do I need?"""
-    from audit.cli.reporting import answer
-    from audit.reports.caps import caps
+    from audit.cli.reporting import WITHOUT_POSITIONS, answer
 
-    rate = _rate(target)
-    return answer(options, lambda logs: caps(logs, rate), positions=False)
+    rate = parse_rate("--target", target)
+    return answer(options, lambda logs: logs.caps(rate), WITHOUT_POSITIONS)
 
 
 @app.command()
@@ -121,9 +127,8 @@ def caps(
 def violations(options: ReportOptions) -> int:
     """Did the gateway act safely?"""
     from audit.cli.reporting import answer
-    from audit.reports.violations import violations
 
-    return answer(options, violations)
+    return answer(options, lambda logs: logs.violations())
 
 
 @app.command()
@@ -131,18 +136,19 @@ def violations(options: ReportOptions) -> int:
 def review(options: ReportOptions) -> int:
     """What needs attention this week?"""
     from audit.cli.reporting import answer
-    from audit.reports.review import review
 
-    return answer(options, review)
+    return answer(options, lambda logs: logs.review())
 
 
 @app.command()
 @with_shared_options
 def inspect(inputs: Inputs, settings: Settings) -> int:
     """What did you read, and what is missing?"""
-    from audit.cli.inspecting import inspect_inputs
+    from audit.cli.reporting import answer
+    from audit.opening import Needs
 
-    return inspect_inputs(ReportOptions(inputs, Filters(), settings))
+    needs = Needs(positions=False, surveys=True, logs=False)
+    return answer(ReportOptions(inputs, Filters(), settings), lambda logs: logs.inspect(), needs)
 
 
 @app.command()
@@ -161,9 +167,19 @@ def ingest(
     ] = None,
 ) -> int:
     """Keep sanitized records in a store, for --db."""
-    from audit.cli.ingesting import Ingest
+    from audit.cli.job import Job
+    from audit.cli.output import Output
+    from audit.ingest.keep.update import Update
+    from audit.reports.ingested import present_ingest
 
-    return Ingest(inputs, settings, replace, remove or (), prune_before, cluster, staging).run()
+    paths, db = inputs.paths or (), inputs.db or ""
+    output = Output(settings, keep=(*paths, db, settings.config))
+    reading = with_reading(settings.load_config(), inputs.field or (), inputs.input_format).reading
+    cutoff = parse_cutoff(prune_before, output.zone, datetime.now(UTC)) if prune_before else None
+    update = Update(db, paths, reading, inputs.strict, replace, remove or (), cutoff, cluster, staging)
+    same_store = ("--db", db, *(("--config", settings.config) if settings.config else ()))
+    with Job(inputs.threads, inputs.memory_limit) as job:
+        return output.deliver(job, lambda: present_ingest(update.run(job.workspace), output.zone, same_store))
 
 
 @app.command()
@@ -174,21 +190,8 @@ def sql(
     """Ask anything of the decisions view. Also writes jsonl and parquet."""
     from audit.cli.output import EXPORT_FORMATS
     from audit.cli.reporting import answer
-    from audit.reports.own_query import own_query
 
-    return answer(options, lambda logs: own_query(logs, query), formats=EXPORT_FORMATS)
+    return answer(options, lambda logs: logs.sql(query), formats=EXPORT_FORMATS)
 
 
 app.add_typer(mapping, name="mapping")
-
-
-def _rate(text: str) -> float:
-    try:
-        rate = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
-    except ValueError:
-        rate = 0
-    if not 1e-9 <= rate < 1:
-        raise AuditError(
-            f"--target {text!r} is not a rate; write a percentage such as 0.1%, or a fraction such as 0.001"
-        )
-    return rate

@@ -1,56 +1,39 @@
 """Long work on a thread of its own, so that the main one can draw progress and answer Ctrl-C at once."""
 
 import os
-import shutil
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import ExitStack
-from pathlib import Path
 from typing import NoReturn, Self, TypeVar
 
-from audit.progress import Progress
-from audit.scratch import Scratch
+from audit.workspace import Workspace
 
 T = TypeVar("T")
 _QUIET_SECONDS = 0.7
 
 
 class Job:
-    """Owns a private scratch folder, and whatever else must be gone when the command ends."""
-
-    def __init__(self) -> None:
-        self.progress = Progress(wanted=sys.stderr.isatty())
-        self.closing = ExitStack()
-        self._leftovers: list[Path] = []
-        self._scratch = Scratch()
-        self.scratch = self._scratch.path
+    def __init__(self, threads: int | None = None, memory_limit: str | None = None) -> None:
+        self.workspace = Workspace(threads, memory_limit)
+        self.progress = self.workspace.progress
+        self.progress.wanted = sys.stderr.isatty()
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
                 # A signal that is ignored, as under nohup, stays so.
                 if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
-                    self.closing.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+                    self.workspace.closing.callback(
+                        signal.signal, number, signal.signal(number, signal.default_int_handler)
+                    )
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if isinstance(error, KeyboardInterrupt):
             self._stop_now()
-        try:
-            self.closing.close()
-        finally:
-            self._clean()
-
-    def folder(self, parent: Path) -> Path:
-        return self.temporary(Path(tempfile.mkdtemp(prefix=".audit-", dir=parent)).absolute())
-
-    def temporary(self, path: Path) -> Path:
-        self._leftovers.append(path)
-        return path
+        self.workspace.close()
 
     def run(self, work: Callable[[], T], *, quietly: bool = False) -> T:
         future: Future[T] = Future()
@@ -86,14 +69,6 @@ class Job:
 
     def _stop_now(self) -> NoReturn:
         """The engine can take many seconds to unwind. A store is safe against a sudden exit."""
-        self._clean()
+        self.workspace.remove_files()
         print("stopped", file=sys.stderr, flush=True)
         os._exit(130)
-
-    def _clean(self) -> None:
-        self._scratch.remove()
-        for path in self._leftovers:
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink(missing_ok=True)

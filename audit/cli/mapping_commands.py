@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
@@ -10,9 +10,6 @@ from audit.cli.options import ReportOptions, Settings, with_shared_options
 from audit.config import Config, load_config
 from audit.errors import AuditError
 from audit.model import Report
-
-if TYPE_CHECKING:
-    from audit.store.logs import Logs
 
 mapping = Typer(help="What is the table, and what would a new one change?", rich_markup_mode=None)
 
@@ -41,10 +38,9 @@ def shadow(
 ) -> int:
     """Replay the logs through the table, or a candidate."""
     from audit.cli.reporting import answer
-    from audit.reports.shadow import shadow
 
     proposed = None if candidate is None else load_config(candidate)
-    return answer(options, lambda logs: shadow(logs, proposed))
+    return answer(options, lambda logs: logs.mapping_shadow(proposed))
 
 
 @mapping.command()
@@ -55,23 +51,15 @@ def fixtures(
 ) -> int:
     """Write the fixture matrix for a gateway's tests, as JSONL."""
     from audit.cli.output import FORMATS
-    from audit.cli.reporting import answer
+    from audit.cli.reporting import WITHOUT_POSITIONS, answer
     from audit.reports.mapping import fixtures
 
-    named = [(name, None, None) for name in provider or ()]
-    formats = (*FORMATS, "jsonl")
-
-    def of_logs(logs: "Logs") -> Report:
-        logged = [
-            (kind.logged["provider_family"], kind.route_id, kind.logged["native_reason"] if kind.entry.word else None)
-            for kind in logs.selected_kinds
-        ]
-        return replace(fixtures(logs.config, [*named, *logged]), coverage=logs.coverage())
-
+    formats, providers = (*FORMATS, "jsonl"), provider or ()
     if options.inputs.paths or options.inputs.db:
-        return answer(options, of_logs, formats=formats, default_format="jsonl", positions=False)
-    if not named:
+        return answer(options, lambda logs: logs.mapping_fixtures(providers), WITHOUT_POSITIONS, formats, "jsonl")
+    if not providers:
         raise AuditError("name the logs whose providers to cover, or name providers with --provider")
+    named = [(name, None, None) for name in providers]
     return _without_logs(options.settings, lambda config: fixtures(config, named), formats, "jsonl")
 
 

@@ -1,18 +1,15 @@
 """The options that commands share, each declared once."""
 
 import inspect
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from audit.config import Config, FieldPath, load_config
-from audit.errors import AuditError, not_one_of
-from audit.model import FIELDS, SHORT_NAMES
+from audit.config import Config, load_config
 
 DEFAULT_CONFIG = "audit.toml"
 
@@ -52,26 +49,6 @@ class Inputs:
         str | None, Option(metavar="SIZE", help="Memory for the engine, such as 2GB; past it, it spills to disk.")
     ] = None
 
-    def __post_init__(self) -> None:
-        if self.memory_limit is not None and not re.fullmatch(r"(?i)\d+(\.\d+)?\s*[kmgt](i?b)?", self.memory_limit):
-            raise AuditError(f"--memory-limit {self.memory_limit!r} is not a size; write one like 512MB or 2GB")
-
-    def laid_over(self, config: Config) -> Config:
-        mapped, labels = dict(config.reading.fields), dict(config.reading.labels)
-        for text in self.field or ():
-            name, _, path = (part.strip() for part in text.partition("="))
-            if not path:
-                raise AuditError(f"--field {text!r} must be NAME=PATH, such as native_reason=meta.finish")
-            if name.startswith("labels."):
-                labels[name.removeprefix("labels.")] = FieldPath(path)
-            elif SHORT_NAMES.get(name, name) in FIELDS:
-                mapped[SHORT_NAMES.get(name, name)] = FieldPath(path)
-            else:
-                raise AuditError(f"--field: {not_one_of('field', name, (*FIELDS, 'labels.NAME'))}")
-        return replace(
-            config, reading=replace(config.reading, fields=mapped, labels=labels, input_format=self.input_format)
-        )
-
 
 @dataclass(frozen=True)
 class Filters:
@@ -81,6 +58,10 @@ class Filters:
     until: Annotated[str | None, Option(metavar="TIME", help="Up to, but not including, this time.")] = None
     route: Annotated[list[str] | None, Option(metavar="NAME", help="Only this route. Repeatable.")] = None
     model: Annotated[list[str] | None, Option(metavar="NAME", help="Only this model. Repeatable.")] = None
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Only this value of a label or field; != leaves it out. Repeatable."),
+    ] = None
     exclude_probes: Annotated[bool, Option("--exclude-probes", help="Leave out calls with a one-token cap.")] = False
 
 

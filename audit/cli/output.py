@@ -87,9 +87,7 @@ class Output:
             elif self.format == "parquet":
                 data.write_parquet(report, out.buffer)
             else:
-                {"json": data.write_json, "jsonl": data.write_jsonl, "csv": data.write_csv}[self.format](
-                    report, self.zone, out
-                )
+                {"json": data.write_json, "jsonl": data.write_jsonl, "csv": data.write_csv}[self.format](report, out)
             out.flush()
 
     @contextmanager
@@ -99,7 +97,9 @@ class Output:
             yield sys.stdout
             return
         is_device = self.path.is_symlink() or (self.path.exists() and not self.path.is_file())
-        draft = self.path if is_device else job.temporary(self.path.with_name(f".{self.path.name}.{os.getpid()}"))
+        draft = (
+            self.path if is_device else job.workspace.temporary(self.path.with_name(f".{self.path.name}.{os.getpid()}"))
+        )
         try:
             with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
                 yield out

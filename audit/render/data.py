@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import csv
+import io
 import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, BinaryIO, TextIO
+from itertools import chain
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 from zoneinfo import ZoneInfo
 
-from audit.model import Report, Row, Section
+from audit.errors import AuditError, not_one_of
+from audit.model import Finding, Report, Row, Section
 from audit.render.cells import UNPRINTABLE, printable
 
 if TYPE_CHECKING:
@@ -21,7 +23,8 @@ _FORMULA = r"^(\s*[=+\-@])"
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def write_json(report: Report, zone: ZoneInfo, out: TextIO) -> None:
+def write_json(report: Report, out: TextIO) -> None:
+    zone = report.zone
     coverage = {"files": report.coverage.files, "read": report.coverage.read, **vars(report.coverage)}
     head = {
         "schema": JSON_SCHEMA,
@@ -32,9 +35,8 @@ def write_json(report: Report, zone: ZoneInfo, out: TextIO) -> None:
         "coverage": coverage,
         **report.details,
     }
-    findings = [{key: value for key, value in vars(item).items() if key != "affected"} for item in report.findings]
     out.write("{" + ",\n ".join(f"{json.dumps(key)}: {_json(value, zone)}" for key, value in head.items()))
-    for section in (Section("findings", "", findings), *report.sections):
+    for section in (_findings(report), *report.sections):
         if section.key:
             out.write(f",\n {json.dumps(section.key)}: [")
             for i, lines in enumerate(_json_lines(section, zone)):
@@ -43,33 +45,63 @@ def write_json(report: Report, zone: ZoneInfo, out: TextIO) -> None:
     out.write("}\n")
 
 
-def write_jsonl(report: Report, zone: ZoneInfo, out: TextIO) -> None:
-    out.writelines(f"{lines}\n" for lines in _json_lines(_main(report), zone))
+def as_dict(report: Report) -> dict[str, Any]:
+    text = io.StringIO()
+    write_json(report, text)
+    return dict(json.loads(text.getvalue()))
 
 
-def write_csv(report: Report, zone: ZoneInfo, out: TextIO) -> None:
-    section = _main(report)
-    if section.batches:
-        for i, frame in enumerate(section.batches()):
-            out.write(_as_spreadsheet_text(frame).write_csv(include_header=not i, datetime_format="%+"))
-        return
-    rows = [_public(row) for row in section.rows]
-    keys = list(dict.fromkeys(key for row in rows for key in row)) or section.header
-    keys = keys or [column.key for column in section.columns if not column.key.startswith("_")]
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(_csv_cell(key, zone) for key in keys)
-    writer.writerows([_csv_cell(row.get(key), zone) for key in keys] for row in rows)
+def as_frame(report: Report, key: str | None) -> pl.DataFrame:
+    import polars as pl
+
+    sections = {section.key: section for section in (*report.sections, _findings(report)) if section.key}
+    if key is not None and key not in sections:
+        raise AuditError(not_one_of("table", key, sections))
+    return pl.concat(_frames(sections[key] if key else _main(report), report.zone))
+
+
+def write_jsonl(report: Report, out: TextIO) -> None:
+    out.writelines(f"{lines}\n" for lines in _json_lines(_main(report), report.zone))
+
+
+def write_csv(report: Report, out: TextIO) -> None:
+    for i, frame in enumerate(_frames(_main(report), report.zone, nested_as_text=True)):
+        out.write(_as_spreadsheet_text(frame).write_csv(include_header=not i, datetime_format="%+"))
 
 
 def write_parquet(report: Report, out: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
-    batches = _main(report).batches
-    assert batches, "only streamed sections are offered as Parquet"
-    tables = (frame.to_arrow() for frame in batches())
-    with pq.ParquetWriter(out, next(tables).schema, compression="zstd", write_page_checksum=True) as writer:
-        for table in tables:
+    tables = (frame.to_arrow() for frame in _frames(_main(report), report.zone))
+    first = next(tables)
+    with pq.ParquetWriter(out, first.schema, compression="zstd", write_page_checksum=True) as writer:
+        for table in chain([first], tables):
             writer.write_table(table)
+
+
+def _findings(report: Report) -> Section:
+    return Section.of("findings", "", Finding, report.findings)
+
+
+def _frames(section: Section, zone: ZoneInfo, *, nested_as_text: bool = False) -> Iterator[pl.DataFrame]:
+    """Any section as one frame or more, for every format that is a table."""
+    import polars as pl
+
+    if section.batches:
+        yield from section.batches()
+        return
+
+    def column(key: str) -> pl.Series:
+        values = [row.get(key) for row in section.rows]
+        kinds = {float if type(value) is int else type(value) for value in values if value is not None}
+        if len(kinds) > 1 or (nested_as_text and kinds & {dict, list}):
+            values = [value if value is None or isinstance(value, str) else _json(value, zone) for value in values]
+        # Built from rows, so that a struct has the keys of all its values and not only the first's.
+        series = pl.from_dicts([{key: value} for value in values], [key], infer_schema_length=None).to_series()
+        return series.dt.convert_time_zone(zone.key) if kinds == {datetime} else series
+
+    keys = [key for row in section.rows for key in row] or section.header or [item.key for item in section.columns]
+    yield pl.DataFrame([column(key) for key in dict.fromkeys(keys) if not key.startswith("_")])
 
 
 def _main(report: Report) -> Section:
@@ -92,14 +124,6 @@ def _json_lines(section: Section, zone: ZoneInfo) -> Iterator[str]:
         for frame in section.batches():
             if lines := frame.write_ndjson().removesuffix("\n"):
                 yield (lines if lines.isascii() else _RAW_CONTROLS.sub(lambda found: json.dumps(found[0])[1:-1], lines))
-
-
-def _csv_cell(value: object, zone: ZoneInfo) -> object:
-    if isinstance(value, datetime):
-        return value.astimezone(zone).isoformat()
-    if isinstance(value, bool | dict | list):
-        return _json(value, zone)
-    return re.sub(_FORMULA, r"'\1", printable(value)) if isinstance(value, str) else value
 
 
 def _as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -34,12 +34,13 @@ def _parts(report: Report, view: View) -> Iterator[str]:
     yield '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
     yield f"<title>audit {report.command}</title><style>{style}</style></head><body><main>"
     yield f'<header><p class="kicker">audit {report.command}</p><h1>{_text(headline)}</h1><p>{_text(rest)}</p></header>'
-    anchors = {chart.route_id: f"route-{i}" for i, chart in enumerate(report.charts)}
+    charts = report.draw_charts()
+    anchors = {chart.route_id: f"route-{i}" for i, chart in enumerate(charts)}
     yield from _findings("Needs attention", "alerts", findings_of(report, "alert", view), anchors)
     for i, shown in enumerate(shown_sections(report, view)):
         yield from _section(shown, anchors)
         if i == 0:
-            yield from _charts(report, view, anchors)
+            yield from _charts(charts, view, anchors)
     yield from _findings("Data quality", "warnings", findings_of(report, "warning", view), anchors)
     yield from _findings("Notes", "notes", findings_of(report, "note", view), anchors)
     command = f"<p>Next: <code>{_text(report.next_command)}</code></p>" if report.next_command else ""
@@ -111,10 +112,10 @@ def _card(shown: Shown, cells: list[str]) -> str:
     return f"<article><h3>{escape(cells[0])}</h3><dl>{pairs}</dl></article>"
 
 
-def _charts(report: Report, view: View, anchors: dict[str, str]) -> Iterator[str]:
-    if report.charts:
+def _charts(charts: list[RouteChart], view: View, anchors: dict[str, str]) -> Iterator[str]:
+    if charts:
         yield f"<section><h2>Route by route</h2>{_HATCH}"
-        yield from _folded([_route(chart, view, anchors) for chart in report.charts], _OPEN_CHARTS, "<div>", "</div>")
+        yield from _folded([_route(chart, view, anchors) for chart in charts], _OPEN_CHARTS, "<div>", "</div>")
         yield "</section>"
 
 

@@ -7,7 +7,7 @@ from html import escape
 from itertools import groupby
 from zoneinfo import ZoneInfo
 
-from audit.model import Onset, RatePoint, RouteChart
+from audit.model import OnsetMark, RatePoint, RouteChart
 from audit.phrases import percent
 
 _WIDTH, _LEFT, _RIGHT = 400, 46, 392
@@ -16,7 +16,7 @@ _TOP, _RATE_BASE, _VOLUME_TOP, _BASE, _HEIGHT = 18, 118, 128, 152, 170
 Scale = Callable[[float], float]
 
 
-def rate_chart(name: str, points: Sequence[RatePoint], onsets: Sequence[Onset], zone: ZoneInfo) -> str:
+def rate_chart(name: str, points: Sequence[RatePoint], onsets: Sequence[OnsetMark], zone: ZoneInfo) -> str:
     start, end = points[0].start, points[-1].end
     x = _scale(start.timestamp(), end.timestamp(), _LEFT, _RIGHT)
     peak = max((point.rate or 0 for point in points), default=0)

@@ -1,15 +1,17 @@
 """The numbers behind each route's charts on a page."""
 
 from bisect import bisect_right
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from audit.model import Onset, RatePoint, Report, RouteChart
-from audit.reports.arrays import dense, runs, weighted_quantiles
-from audit.reports.series import DEFAULT_METRICS, Metric, Series, hourly_series, route_names, suitably_bucketed
+from audit.model import Finding, OnsetMark, RatePoint, RouteChart
+from audit.reports.changes.series import DEFAULT_METRICS, Metric, Timeline, hourly_series, suitably_bucketed
+from audit.reports.changes.steps import Step
+from audit.reports.findings import ranked
+from audit.stats.arrays import dense, runs, weighted_quantiles
 from audit.stats.intervals import burstiness, wilson
-from audit.store.logs import Logs
+from audit.store.scoped import ScopedLogs
 from audit.times import DAY, HOUR, from_epoch
 
 _MOST_POINTS = 42
@@ -17,36 +19,36 @@ _WIDTHS = (60, 300, 900, 1800, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY
 _LENGTH_BINS = 40
 
 
-def route_charts(logs: Logs, report: Report) -> list[RouteChart]:
-    """One chart per route in the report's order, those with a finding first."""
-    found = {section.key: section.rows for section in report.sections}
-    listed = [row["route_id"] for key in ("routes", "caps", "changes", "unchanged") for row in found.get(key, ())]
-    alerted = [finding.route_id for finding in report.findings if finding.severity == "alert" and finding.route_id]
-    changes = found.get("changes", ())
-    metrics = dict.fromkeys((DEFAULT_METRICS[0], *(row["metric"] for row in changes)))
-    series: dict[str, dict[str, Series]] = {}
-    with logs.narrowed(replace(logs.scope, since=report.details.get("past_since", logs.scope.since))):
-        for metric in map(Metric.named, metrics):
-            metric.select(logs)
-            series[metric.name] = suitably_bucketed(logs, metric, hourly_series(logs, metric))
-    names = route_names(logs)
-    lengths = {
-        names[index]: tally for index, tally in runs(logs.database.arrays("reports/chart_lengths"), "route_index")
+def route_charts(
+    logs: ScopedLogs,
+    findings: Sequence[Finding],
+    routes: Sequence[str],
+    *,
+    steps: Sequence[Step] = (),
+    caps: Mapping[str, int | None] | None = None,
+    history: ScopedLogs | None = None,
+) -> list[RouteChart]:
+    """One chart per route, those with an alert first. The rates are drawn over ``history``, if it is given."""
+    alerted = [item.route_id for item in ranked(findings, logs.config) if item.severity == "alert" and item.route_id]
+    metrics, history = dict.fromkeys((DEFAULT_METRICS[0], *(step.metric for step in steps))), history or logs
+    series = {
+        metric.name: suitably_bucketed(history, metric, hourly_series(history, metric))
+        for metric in map(Metric.named, metrics)
     }
-    facts = {row["route_id"]: row for row in logs.database.rows("reports/chart_facts")}
-    caps = {row["route_id"]: row["cap"] for row in found.get("caps", ())}
+    lengths = {logs.dataset.routes[index]: tally for index, tally in runs(logs.arrays("chart_lengths"), "route_index")}
+    facts = {row["route_id"]: row for row in logs.rows("chart_facts")}
     charts = []
-    for route in dict.fromkeys(name for name in (*alerted, *listed) if name in facts):
+    for route in dict.fromkeys(name for name in (*alerted, *routes) if name in facts):
         onsets = {
             name: [
-                Onset(row["onset"], row["onset_earliest"], row["onset_latest"])
-                for row in changes
-                if (row["route_id"], row["metric"]) == (route, name)
+                OnsetMark(step.onset, step.onset_earliest, step.onset_latest)
+                for step in steps
+                if (step.route_id, step.metric) == (route, name)
             ]
             for name in metrics
         }
         shown = [name for i, name in enumerate(metrics) if route in series[name] and (i == 0 or onsets[name])]
-        cap = caps.get(route, facts[route]["cap"])
+        cap = (caps or {}).get(route, facts[route]["cap"])
         width, bins = 1, []
         if route in lengths:
             tally = lengths[route]
@@ -61,7 +63,7 @@ def route_charts(logs: Logs, report: Report) -> list[RouteChart]:
     return charts
 
 
-def _points(series: Series, onsets: list[Onset]) -> list[RatePoint]:
+def _points(series: Timeline, onsets: list[OnsetMark]) -> list[RatePoint]:
     # Taken between the changes, which are not noise.
     edges = sorted(max(series.index(onset.moment.timestamp()), 0) for onset in onsets)
     spreads = [burstiness(n, k) for n, k in zip(np.split(series.n, edges), np.split(series.k, edges), strict=True)]

@@ -2,154 +2,162 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Annotated
 
 import numpy as np
 
 from audit.endings.states import CAUSES, CAUSES_OF, GENERATED, INTERRUPTED
-from audit.errors import AuditError, not_one_of
-from audit.model import FIELDS, SHORT_NAMES, Row
-from audit.reports.arrays import Arrays, dense, runs, usual_span, weighted_quantiles
+from audit.errors import AuditError
+from audit.model import Row, as_row
 from audit.reports.hidden_cuts import suspects
+from audit.stats.arrays import Arrays, dense, runs, usual_span, weighted_quantiles
 from audit.stats.intervals import burstiness, wilson
-from audit.store.logs import Logs
-from audit.store.sql import identifier
+from audit.store.dataset import columns_of
+from audit.store.scope import Dimension
+from audit.store.scoped import ScopedLogs
 
-BY_ROUTE = ("route_id",)
+BY_ROUTE = (Dimension("route_id"),)
 TREND_POINTS = 10
 LOWER_BOUND_ABOVE = 0.05
 _MOST_GROUPS = 20_000
-_DERIVED = ("state", "cause", "source", "day", "hour", "week", "weekday")
-_APART, _NOTHING = "\x1f", "\x1e"  # as in queries/reports/grouped.sql
+_APART, _NOTHING = "\x1f", "\x1e"  # as in queries/reports/groups.sql
 
 
 @dataclass(frozen=True)
-class Grouping:
-    keys: tuple[str, ...] = BY_ROUTE
-    labels: frozenset[str] = frozenset()
+class Group:
+    names: dict[str, str | None]  # its value in each dimension
+    group: Annotated[str, "The group's name. Each field of `--by` is a key too."]
+    records: Annotated[int, "Its records, failed requests included."]
+    generations: Annotated[int, "Its answers: the records that were not `rejected` or `unavailable`."]
+    truncated: Annotated[int, "Answers that were cut: state `incomplete_limit`."]
+    interrupted: Annotated[int, "Answers with the cause `aborted` or `stream_dropped`."]
+    no_reason: Annotated[int, "Answers with the cause `not_logged`."]
+    causes: Annotated[dict[str, int], "A count per cause. Each state's count is a key of its own."]
+    rate: Annotated[float | None, "`truncated / generations`; null if no answer has a reason."]
+    rate_low: Annotated[float | None, "The lower end of the rate's 95% interval."]
+    rate_high: Annotated[float | None, "Its upper end; null if the rate is a lower bound."]
+    rate_is_lower_bound: Annotated[bool, "Whether over 5% of the answers have no reason."]
+    suspected: Annotated[int | None, "Hidden cuts, never added to `truncated`; null without token counts."] = None
+    output_p50: Annotated[int | None, "The median output, in tokens."] = None
+    output_p95: Annotated[int | None, "Its 95th percentile."] = None
+    output_p99: Annotated[int | None, "Its 99th percentile."] = None
+    actions: Annotated[int | None, "User actions, where the log names them."] = None
+    actions_truncated: Annotated[int | None, "Those with a cut attempt."] = None
+    action_rate: Annotated[float | None, "Their share. Retries do not inflate it."] = None
+    probes: int = 0
+    trend: list[float | None] = field(default_factory=list)
 
-    @classmethod
-    def named(cls, logs: Logs, names: Sequence[str]) -> "Grouping":
-        labels = {*logs.config.reading.labels}
-        keys = [name.strip().removeprefix("labels.") for text in names for name in text.split(",")]
-        if not {*keys} <= {*FIELDS, *SHORT_NAMES, *_DERIVED, *labels}:
-            labels.update(row["name"] for row in logs.database.rows("reports/label_names"))
-        for key in keys:
-            if key not in (*FIELDS, *SHORT_NAMES, *_DERIVED, *labels):
-                choices = (*SHORT_NAMES, *_DERIVED, *sorted(labels), "or any field of the record")
-                raise AuditError(f"--by: {not_one_of('field', key, choices)}")
-        keys = [key if key in labels else SHORT_NAMES.get(key, key) for key in keys]
-        return cls(tuple(dict.fromkeys(keys)) or BY_ROUTE, frozenset(labels - {*FIELDS}))
+    @property
+    def route_id(self) -> str:
+        return self.names["route_id"] or ""
 
+    @property
+    def states(self) -> dict[str, int]:
+        return {state: sum(self.causes.get(cause, 0) for cause in own) for state, own in CAUSES_OF.items()}
 
-def group_rows(logs: Logs, grouping: Grouping, *, in_full: bool = True) -> list[Row]:
-    """One row per group, worst first. Without ``in_full``, only the counts and the rate."""
-    database = logs.database
-    require_few_groups(logs, grouping)
-    rows = [_counts(grouping, group) for group in database.rows("reports/group_causes")]
-    hours = database.arrays("reports/group_hours")
-    for index, series in runs(hours, "group_index"):
-        offsets = series["hour"] - series["hour"][0]
-        rows[index]["_burstiness"] = burstiness(dense(offsets, series["total"]), dense(offsets, series["cut"]))
-    for row in rows:
-        _add_interval(row)
-    if in_full:
-        _add_trends(rows, hours)
-        for index, tally in runs(database.arrays("reports/group_lengths"), "group_index"):
-            p50, p95, p99 = weighted_quantiles(tally["length"], tally["records"], [0.5, 0.95, 0.99])
-            rows[index] |= {"output_p50": p50, "output_p95": p95, "output_p99": p99, "suspected": 0}
-            rows[index]["_probes"] = int(tally["probes"].sum())
-        _add_suspected(logs, grouping, rows)
-        for found in database.rows("reports/group_cuts"):
-            row = rows[found["group_index"]]
-            row |= {"actions": found["actions"], "actions_truncated": found["actions_truncated"]}
-            row["action_rate"] = None if row["rate"] is None else found["actions_truncated"] / found["actions"]
-    # The lower end of the interval keeps one cut in two calls from outranking a real problem.
-    return sorted(rows, key=lambda row: (-(row["rate_low"] or 0), -(row["suspected"] or 0), -row["generations"]))
+    def row(self) -> Row:
+        return {"route_id": None, **self.names, **as_row(self), **self.states}
 
 
-def require_few_groups(logs: Logs, grouping: Grouping) -> None:
-    _define_groups(logs, grouping)
-    if logs.database.row("reports/group_count")["groups"] > _MOST_GROUPS:
+def measure_groups(logs: ScopedLogs, by: Sequence[Dimension] = BY_ROUTE, *, in_full: bool = True) -> list[Group]:
+    """Worst first. Without ``in_full``, only the counts and the rate."""
+    by_route = tuple(by) == BY_ROUTE
+    grouped = None if by_route and logs.scope.by_name_only else _grouped(logs, by, with_suspects=not by_route)
+    hours = logs.kept("counted_hours", grouped=grouped) if grouped else logs.kept("tallied_hours")
+    if logs.rows("group_count", hours=hours)[0]["groups"] > _MOST_GROUPS:
         raise AuditError(f"there are over {_MOST_GROUPS:,} groups, which is the limit; try `audit sql`")
+    series = logs.arrays("group_series", hours=hours)
+    spreads = {index: _burstiness(run) for index, run in runs(series, "group_index")}
+    counted = logs.rows("group_causes", hours=hours)
+    groups = {row["group_key"]: _group(by, row, spreads.get(i, 1.0)) for i, row in enumerate(counted)}
+    if in_full:
+        for key, more in _details(logs, groups, series, hours, grouped).items():
+            groups[key] = replace(groups[key], **more)
+    # The lower end of the interval keeps one cut in two calls from outranking a real problem.
+    return sorted(groups.values(), key=lambda item: (-(item.rate_low or 0), -(item.suspected or 0), -item.generations))
 
 
-def _define_groups(logs: Logs, grouping: Grouping) -> None:
-    database = logs.database
-    parts = []
-    for i, key in enumerate(grouping.keys):
-        if key in grouping.labels:
-            database.set_variables(**{f"label_{i}": key})
-        parts.append(f"labels[getvariable('label_{i}')]" if key in grouping.labels else identifier(key))
-    database.run("reports/grouped")
-    key = (
-        "route_id" if grouping.keys == BY_ROUTE else f"concat_ws(chr(31), {', '.join(f'key_part({p})' for p in parts)})"
+def _grouped(logs: ScopedLogs, by: Sequence[Dimension], *, with_suspects: bool) -> str:
+    """A stored table of the records in scope, each with its group's key."""
+    columns, values = columns_of(by)
+    parts = ", ".join(f"key_part({column})" for column in columns)
+    key, source = (f"concat_ws(chr(31), {parts})", "nameable") if with_suspects else ("route_id", "classified")
+    statement = (
+        f"select {key} as group_key, kind, epoch_us(timestamp) // 3600000000 as hour, output_units, is_probe, "
+        f"if(action_scope is null, null, hash(action_scope)) as action_hash{', suspected' * with_suspects} "
+        f"from {source}($scope) where in_scope"
     )
-    database.execute(f"create or replace temp view grouped as select *, {key} as group_key from groupable")
-    if grouping.keys == BY_ROUTE and logs.scope.by_name_only:
-        logs.need("tally_hours", "tally_lengths", "tally_actions")
-        database.run("reports/group_from_tallies")
-    else:
-        database.run("reports/group_from_records")
-    database.keep("groups", "reports/groups")
+    return logs.dataset.library.keep(statement, scope=logs.dataset.bound(logs.scope), **values)
 
 
-def _counts(grouping: Grouping, group: Row) -> Row:
-    causes: Counter[str] = Counter(dict(zip(group["causes"], group["counts"], strict=True)))
-    parts = [group["group_key"]] if grouping.keys == BY_ROUTE else group["group_key"].split(_APART)
+def _burstiness(series: Arrays) -> float:
+    offsets = series["hour"] - series["hour"][0]
+    return burstiness(dense(offsets, series["total"]), dense(offsets, series["cut"]))
+
+
+def _group(by: Sequence[Dimension], counted: Row, spread: float) -> Group:
+    causes: Counter[str] = Counter(dict(zip(counted["causes"], counted["counts"], strict=True)))
+    parts = [counted["group_key"]] if len(by) == 1 else counted["group_key"].split(_APART)
     values = [None if part == _NOTHING else part for part in parts]
     generations = sum(causes[cause] for cause in GENERATED)
-    states = {state: sum(causes[cause] for cause in own) for state, own in CAUSES_OF.items()}
-    truncated = states["incomplete_limit"]
-    named = dict(zip(grouping.keys, values, strict=False))
-    measures: Row = {
-        "group": " / ".join(value or "(none)" for value in values),
-        "records": causes.total(),
-        "generations": generations,
-        "truncated": truncated,
-        "interrupted": sum(causes[cause] for cause in INTERRUPTED),
-        "no_reason": causes["not_logged"],
-        "suspected": None,
-        "rate": truncated / generations if group["can_judge"] else None,
-        "rate_low": None,
-        "rate_high": None,
-        "rate_is_lower_bound": causes["not_logged"] > LOWER_BOUND_ABOVE * generations,
-        **states,
-        "causes": {cause: causes[cause] for cause in CAUSES if causes[cause]},
-        **dict.fromkeys(("output_p50", "output_p95", "output_p99", "actions", "actions_truncated", "action_rate")),
-        "_probes": 0,
-        "_burstiness": 1.0,
-        "_trend": [],
-    }
-    return {"route_id": None, **named, **measures}
+    truncated = sum(causes[cause] for cause in CAUSES_OF["incomplete_limit"])
+    is_lower_bound = causes["not_logged"] > LOWER_BOUND_ABOVE * generations
+    low, high = wilson(truncated, generations, spread) if counted["can_judge"] else (None, None)
+    return Group(
+        names={dimension.name: value for dimension, value in zip(by, values, strict=True)},
+        group=" / ".join(value or "(none)" for value in values),
+        records=causes.total(),
+        generations=generations,
+        truncated=truncated,
+        interrupted=sum(causes[cause] for cause in INTERRUPTED),
+        no_reason=causes["not_logged"],
+        causes={cause: causes[cause] for cause in CAUSES if causes[cause]},
+        rate=truncated / generations if counted["can_judge"] else None,
+        rate_low=low,
+        rate_high=None if is_lower_bound else high,
+        rate_is_lower_bound=is_lower_bound,
+    )
 
 
-def _add_suspected(logs: Logs, grouping: Grouping, rows: list[Row]) -> None:
-    if grouping.keys == BY_ROUTE:
-        by_route = {row["route_id"]: row for row in rows}
-        for found in suspects(logs):
-            by_route[found["route_id"]]["suspected"] += found["suspected"]
+def _details(
+    logs: ScopedLogs, groups: dict[str, Group], series: Arrays, hours: str, grouped: str | None
+) -> dict[str, Row]:
+    """The fields of each group beyond its counts and its rate."""
+    keys = list(groups)
+    details: dict[str, Row] = {key: {} for key in keys}
+    for index, trend in _trends(series).items():
+        details[keys[index]]["trend"] = trend
+    source = {"grouped": grouped} if grouped else {}
+    lengths = logs.arrays("counted_lengths" if grouped else "tallied_lengths", **source, hours=hours)
+    for index, tally in runs(lengths, "group_index"):
+        p50, p95, p99 = weighted_quantiles(tally["length"], tally["records"], [0.5, 0.95, 0.99])
+        details[keys[index]] |= {"output_p50": p50, "output_p95": p95, "output_p99": p99}
+        details[keys[index]] |= {"suspected": 0, "probes": int(tally["probes"].sum())}
+    if all(list(group.names) == ["route_id"] for group in groups.values()):
+        for pile in suspects(logs):
+            details[pile.route_id]["suspected"] += pile.suspected
     else:
-        for found in logs.database.rows("reports/group_suspects"):
-            rows[found["group_index"]]["suspected"] = found["suspected"]
+        for row in logs.rows("counted_suspects", grouped=grouped):
+            details[row["group_key"]]["suspected"] = row["suspected"]
+    if logs.scope.models and not grouped:  # the tally of actions knows no models
+        source = {"grouped": _grouped(logs, BY_ROUTE, with_suspects=False)}
+    for row in logs.rows("counted_actions" if source else "tallied_actions", **source):
+        key, cut = row.pop("group_key"), row["actions_truncated"]
+        details[key] |= row | {"action_rate": None if groups[key].rate is None else cut / row["actions"]}
+    return details
 
 
-def _add_interval(row: Row) -> None:
-    if row["rate"] is not None:
-        low, high = wilson(row["truncated"], row["generations"], row["_burstiness"])
-        row |= {"rate_low": low, "rate_high": None if row["rate_is_lower_bound"] else high}
-
-
-def _add_trends(rows: list[Row], hours: Arrays) -> None:
+def _trends(hours: Arrays) -> dict[int, list[float | None]]:
     """Every trend covers the same span, so that they line up."""
     if not len(hours["hour"]):
-        return
+        return {}
     order = np.argsort(hours["hour"])
     first, last = usual_span(hours["hour"][order], hours["total"][order])
     points = min(TREND_POINTS, last - first + 1)
+    trends = {}
     for index, series in runs(hours, "group_index"):
         place = (np.clip(series["hour"], first, last) - first) * points // (last - first + 1)
         total, cut, reasoned = (dense(place, series[name], points) for name in ("total", "cut", "reasoned"))
-        rows[index]["_trend"] = [
-            float(k / n) if known else None for n, k, known in zip(total, cut, reasoned, strict=True)
-        ]
+        trends[index] = [float(k / n) if known else None for n, k, known in zip(total, cut, reasoned, strict=True)]
+    return trends

@@ -1,14 +1,15 @@
 """What did an ingest do to the store?"""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from zoneinfo import ZoneInfo
 
-from audit.model import Column, Coverage, Finding, Report, Row, Section, Source
-from audit.phrases import counted
-from audit.reports.quality import source_findings
-from audit.store.archive import Archive
-from audit.store.logs import Context
+from audit.config import Config
+from audit.model import Column, FileOutcome, Ingested, Report, Section
+from audit.phrases import counted, listed
+from audit.reports import findings
+from audit.reports.quality import source_findings, unread_findings
 from audit.times import brief, spoken
 
 _COLUMNS = (
@@ -19,32 +20,35 @@ _COLUMNS = (
 )
 
 
-def ingested(
-    archive: Archive,
-    context: Context,
-    outcomes: list[Row],
-    read: Sequence[Source],
-    before: int,
-    pruned: int,
-    cutoff: datetime | None,
-) -> Report:
-    """``before`` is the number of records that the store held."""
-    totals = archive.database.row("archive/totals")
-    statuses = Counter(row["status"] for row in outcomes)
-    done = [f"{counted(count, 'file')} {status}" for status, count in statuses.items()]
-    done += [f"{counted(pruned, 'record')} from before {spoken(cutoff, context.zone)} pruned"] if cutoff else []
-    new = totals["records"] - before
-    verdict = (
-        f"{', '.join(done) or 'Nothing changed'}. The store holds {counted(totals['records'], 'record')} ({new:+,})"
+def present_ingest(done: Ingested, zone: ZoneInfo, same_store: Sequence[str]) -> Report:
+    statuses = Counter(outcome.status for outcome in done.outcomes)
+    parts = [f"{counted(count, 'file')} {status}" for status, count in statuses.items()]
+    if done.pruned_before:
+        parts.append(f"{counted(done.pruned, 'record')} from before {spoken(done.pruned_before, zone)} pruned")
+    verdict = f"{', '.join(parts) or 'Nothing changed'}. The store holds {counted(done.records, 'record')}"
+    verdict += f" ({done.records - done.records_before:+,})"
+    if done.first_seen and done.last_seen:
+        verdict += f", from {brief(done.first_seen, zone)} to {brief(done.last_seen, zone)}"
+    found = [*unread_findings(done.unread), *source_findings(done.sources)]
+    if done.read_otherwise:
+        message = f"{listed(done.read_otherwise)} went into the store under other fields or labels"
+        found.append(findings.READ_DIFFERENTLY(f"{message}; --replace reads them again"))
+    if done.too_old:
+        message = f"{counted(done.too_old, 'record')} from before the store's last --prune-before were left out"
+        found.append(findings.OLDER_THAN_PRUNING(message))
+    outcomes = sorted(done.outcomes, key=lambda outcome: outcome.status == "unchanged")
+    details = {"stored_records": done.records, "pruned": done.pruned, "pruned_before": done.pruned_before}
+    section, command = (
+        Section.of("sources", "", FileOutcome, outcomes, _COLUMNS),
+        shlex.join(["audit", "review", *same_store]),
     )
-    if totals["first_seen"]:
-        verdict += f", from {brief(totals['first_seen'], context.zone)} to {brief(totals['last_seen'], context.zone)}"
-    calls = sum(source.calls for source in read)
-    kept = archive.database.row("archive/distinct_in", source_ids=[source.source_id for source in read])["records"]
-    coverage = Coverage(
-        len(read), kept, calls - kept, sum(source.unreadable for source in read), sum(source.skipped for source in read)
+    return Report(
+        "ingest",
+        f"{verdict}.",
+        [section],
+        findings.ranked(found, Config()),
+        done.coverage,
+        command,
+        details=details,
+        zone=zone,
     )
-    section = Section("sources", "", sorted(outcomes, key=lambda row: row["status"] == "unchanged"), _COLUMNS)
-    findings: list[Finding] = source_findings(read)
-    details = {"stored_records": totals["records"], "pruned": pruned, "pruned_before": cutoff}
-    return Report("ingest", f"{verdict}.", [section], findings, coverage, context.command("review"), details=details)

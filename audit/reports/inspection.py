@@ -3,30 +3,13 @@
 import json
 from collections.abc import Sequence
 
-from audit.model import FIELDS, Column, Coverage, Finding, Report, Row, Section, Source, Survey
+from audit.fields import FIELDS
+from audit.model import Column, Coverage, Report, Row, Section, Source, Survey
 from audit.phrases import counted, listed, percent
-from audit.store.logs import Logs
+from audit.reports import findings
+from audit.store.scoped import ScopedLogs
 
-_UNLOCKS = {
-    "native_reason": "every rate",
-    "timestamp": "changes, review, trends and time filters",
-    "route_id": "rates per route and not per model",
-    "request_id": "removing copies across exports",
-    "output_units": "hidden cuts and cap advice",
-    "max_output_units": "hidden cuts without inference, and the cap_lowered explanation",
-    "model_alias": "caps per model, and the traffic_mix explanation",
-    "provider_family": "the provider's own vocabulary and numeric reasons",
-    "input_units": "the longer_inputs explanation and the unchanged_retry rule",
-    "latency_ms": "the time_limit explanation",
-    "reasoning_units": "the reasoning explanation",
-    "stream_started": "telling dropped streams from missing reasons",
-    "action_scope": "rates per user action, and the rules that compare attempts",
-    "selected_action": "most rules, and mapping shadow",
-    "normalized_state": "the state_mismatch and native_reason_lost rules",
-    "schema_valid": "the accepted_invalid rule",
-    "bytes_emitted": "the spliced_stream rule",
-    "fallback_attempt": "the attempt_counter_reset rule",
-}
+_UNLOCKS = {name: field.unlocks for name, field in FIELDS.items() if field.unlocks}
 _COLUMNS = (
     Column("source", "Input"),
     Column("number", "Number"),
@@ -46,10 +29,10 @@ _MISSING_COLUMNS = (
 _HEADER = ("source", "format", "records")
 
 
-def inspection(logs: Logs, surveys: Sequence[Survey] = ()) -> Report:
-    filled = {row["source_id"]: row for row in logs.database.rows("reports/source_fields")}
+def inspection(logs: ScopedLogs, surveys: Sequence[Survey] = ()) -> Report:
+    filled = {row["source_id"]: row for row in logs.rows("source_fields", fields=list(FIELDS))}
     by_name = {survey.name: survey for survey in surveys}
-    rows = [_row(source, filled.get(source.source_id, {}), by_name.get(source.name)) for source in logs.sources]
+    rows = [_row(source, filled.get(source.source_id, {}), by_name.get(source.name)) for source in logs.dataset.sources]
     missing = [
         {"field": field, "missing_from": count, "unlocks": unlocks}
         for field, unlocks in _UNLOCKS.items()
@@ -75,16 +58,20 @@ def inspection(logs: Logs, surveys: Sequence[Survey] = ()) -> Report:
         sections.append(
             Section(None, f"For {row['source']}, try this in audit.toml", [{"text": "\n".join(lines)}], layout="code")
         )
-    findings = []
+    found = []
     if private := sorted({path for survey in surveys for path in survey.sensitive_paths}):
         message = (
             "these paths look like prompts, replies, headers or user ids, which a decision log should not hold: "
             f"{listed(private, 8)}"
         )
-        findings.append(Finding("sensitive_paths", "note", message + ". audit does not keep them"))
-    coverage = logs.coverage() if logs.sources else Coverage()
-    verdict = f"{counted(coverage.records, 'record')} in {counted(len(logs.sources), 'input')}"
-    verdict += f", read as {listed(sorted({source.format for source in logs.sources}))}." if logs.sources else "."
+        found.append(findings.SENSITIVE_PATHS(message + ". audit does not keep them"))
+    coverage = logs.coverage() if logs.dataset.sources else Coverage()
+    verdict = f"{counted(coverage.records, 'record')} in {counted(len(logs.dataset.sources), 'input')}"
+    verdict += (
+        f", read as {listed(sorted({source.format for source in logs.dataset.sources}))}."
+        if logs.dataset.sources
+        else "."
+    )
     if refused:
         verdict += (
             f" {counted(len(refused), 'input')} not read, "
@@ -92,8 +79,8 @@ def inspection(logs: Logs, surveys: Sequence[Survey] = ()) -> Report:
         )
     proposed = next(iter(proposals.values()), {}).get("proposed_fields", {})
     options = [word for field, path in proposed.items() for word in ("--field", f"{field}={path}")]
-    command = logs.context.command("baseline", *options) if proposed or logs.sources else None
-    return Report("inspect", verdict, sections, findings, coverage, command, judged=coverage.records > 0)
+    command = logs.command("baseline", *options) if proposed or logs.dataset.sources else None
+    return Report("inspect", verdict, sections, found, coverage, command, judged=coverage.records > 0)
 
 
 def _row(source: Source, filled: Row, survey: Survey | None) -> Row:

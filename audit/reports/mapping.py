@@ -12,8 +12,9 @@ from audit.endings.spelling import folded
 from audit.endings.states import STATE_OF, Ending
 from audit.endings.vocabulary import COMMON, vocabularies
 from audit.errors import AuditError
-from audit.model import Column, Finding, Report, Row, Section
+from audit.model import Column, Report, Row, Section
 from audit.phrases import counted
+from audit.reports import findings
 
 UNKNOWN_VALUE = "a_value_that_no_table_knows"
 _PLAIN_WORDS = ("stop", "length", "tool_calls", "content_filter")
@@ -57,8 +58,8 @@ def show(config: Config, values: Sequence[str], provider: str | None, route: str
     if values:
         rows = [_resolved(config, value, provider, route) for value in values]
         verdict = " ".join(_resolution(row) for row in rows)
-        findings = [Finding("unmapped_value", "alert", _resolution(row)) for row in rows if row["cause"] == "unmapped"]
-        return Report("mapping show", verdict, [Section("entries", "", rows, _ENTRY_COLUMNS)], findings)
+        found = [findings.UNMAPPED_VALUE(_resolution(row)) for row in rows if row["cause"] == "unmapped"]
+        return Report("mapping show", verdict, [Section("entries", "", rows, _ENTRY_COLUMNS)], found)
     if provider or route:
         own = [
             word for origin, table in mapping.tables(provider, route) if origin.startswith("config") for word in table
@@ -137,9 +138,9 @@ def check_fixtures(config: Config, path: str) -> Report:
     verdict = f"All {counted(checked, 'fixture')} agree with the mapping."
     if differences:
         verdict = f"{differing:,} of {counted(checked, 'fixture')} differ from the mapping."
-    findings = [Finding("fixture_differs", "alert", verdict, affected=differing)] if differences else []
+    found = [findings.FIXTURE_DIFFERS(verdict, affected=differing)] if differences else []
     section = Section("differences", "", differences, _DIFFERENCE_COLUMNS)
-    return Report("mapping test", verdict, [section], findings, details={"fixtures": checked})
+    return Report("mapping test", verdict, [section], found, details={"fixtures": checked})
 
 
 def _words_of(config: Config, provider: str | None, unknown: Sequence[str] | None = None) -> Sequence[str]:

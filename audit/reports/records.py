@@ -1,17 +1,14 @@
 """Which rows? What do I re-run?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from audit.endings.states import CAUSES, STATES
 from audit.errors import AuditError, not_one_of
-from audit.model import Column, Finding, Report, Row
+from audit.model import Column, Report, Row
 from audit.phrases import counted
-from audit.reports.actions import define_actions
-from audit.reports.hidden_cuts import infer_caps
-from audit.reports.streamed import streamed
-from audit.store.logs import Logs
-from audit.store.sql import sql
+from audit.reports.actions import action_findings
+from audit.store.scoped import ScopedLogs
 
 _TIME, _ROUTE = Column("timestamp", "Time", "time"), Column("route_id", "Route", "name")
 _REQUEST, _ENDING = Column("request_id", "Request", "name"), Column("native_reason", "Ending", "ending")
@@ -31,7 +28,7 @@ _ATTEMPT = (
 
 
 @dataclass(frozen=True)
-class Selection:
+class Wanted:
     states: Sequence[str] = ()
     causes: Sequence[str] = ()
     suspected: bool = False
@@ -50,52 +47,59 @@ class Selection:
         return self.action is not None or self.request is not None
 
 
-def records(logs: Logs, selection: Selection) -> Report:
-    infer_caps(logs)
-    database = logs.database
-    database.define("store/whole_records")
-    findings: list[Finding] = []
-    database.set_variables(action=selection.action, request=selection.request)
-    if selection.unrecovered:
-        findings = define_actions(logs)
-    name = "unrecovered" if selection.unrecovered else "one_action" if selection.by_id else "all_records"
-    database.run(f"reports/{name}")
-    database.run(
-        "reports/selected", states=list(selection.states), causes=list(selection.causes), suspected=selection.suspected
-    )
-    counts = database.row("reports/selected_counts")
-    statement = sql("reports/list_records" if name == "all_records" else "reports/list_in_order")
-    columns = _RERUN if selection.unrecovered else _ATTEMPT if selection.by_id else _PLAIN
-    section = streamed(logs, "records", "", statement, columns, total=counts["records"])
-    if name == "one_action":
-        section = section.as_cards()
-    command = None
-    if counts["example"] and not selection.by_id:
-        command = logs.context.command("records", "--request", counts["example"])
-    verdict = _verdict(logs, selection, counts)
+@dataclass(frozen=True)
+class Listing:
+    """Which relation lists the wanted records, and what they add up to."""
+
+    wanted: Wanted
+    relation: str
+    arguments: Row
+    records: int
+    example: str | None = None
+    reached_user: int = 0
+    ran_tool: int = 0
+    from_cache: int = 0
+
+
+def measure_records(logs: ScopedLogs, wanted: Wanted) -> Listing:
+    bound = vars(wanted) | {"states": list(wanted.states) or None, "causes": list(wanted.causes) or None}
+    arguments: Row = {"wanted": bound}
+    if wanted.unrecovered:
+        arguments["unrecovered"] = logs.kept("unrecovered", sequences=logs.kept("sequences"), wanted=bound)
+        return Listing(wanted, "rerun_list", arguments, **logs.rows("rerun_count", **arguments)[0])
+    if wanted.by_id:
+        return Listing(wanted, "action_records", arguments, len(logs.rows("action_records", **arguments)))
+    return Listing(wanted, "listed_records", arguments, **logs.rows("listed_count", **arguments)[0])
+
+
+def present_records(logs: ScopedLogs, listing: Listing) -> Report:
+    wanted = listing.wanted
+    columns = _RERUN if wanted.unrecovered else _ATTEMPT if wanted.by_id else _PLAIN
+    section = logs.streamed("records", listing.relation, columns, listing.records, **listing.arguments)
+    has_reasons = logs.size > 0 and any(kind.has_reason for kind in logs.kinds)
     return Report(
         "records",
-        verdict,
-        [section],
-        findings,
-        logs.coverage(counts["records"]),
-        command,
-        counts["records"] > 0 or (selection.unrecovered and _has_reasons(logs)),
+        _verdict(listing, has_reasons),
+        [replace(section.as_cards(), show_all=True) if columns is _ATTEMPT else section],
+        action_findings(logs) if wanted.unrecovered else [],
+        logs.coverage(listing.records),
+        logs.command("records", "--request", listing.example) if listing.example and not wanted.by_id else None,
+        listing.records > 0 or (wanted.unrecovered and has_reasons),
     )
 
 
-def _has_reasons(logs: Logs) -> bool:
-    return logs.scope_counts["records"] > 0 and any(kind.entry.cause != "not_logged" for kind in logs.selected_kinds)
-
-
-def _verdict(logs: Logs, selection: Selection, counts: Row) -> str:
-    total = counts["records"]
-    if selection.unrecovered:
+def _verdict(listing: Listing, has_reasons: bool) -> str:
+    total = listing.records
+    if listing.wanted.unrecovered:
         if not total:
-            return "Nothing to re-run." if _has_reasons(logs) else "Cannot judge: no record has a stop reason."
-        marks = logs.database.row("reports/rerun_marks")
-        already = [f"{count:,} {what}" for what, count in marks.items() if count]
+            return "Nothing to re-run." if has_reasons else "Cannot judge: no record has a stop reason."
+        marks = (
+            (listing.reached_user, "already reached the user"),
+            (listing.ran_tool, "already ran a tool"),
+            (listing.from_cache, "came from a cache, which needs purging first"),
+        )
+        already = [f"{count:,} {what}" for count, what in marks if count]
         return f"{counted(total, 'action')} to re-run." + (f" Of these, {', '.join(already)}." if already else "")
-    if selection.by_id:
+    if listing.wanted.by_id:
         return f"{counted(total, 'record')} of that action, in order." if total else "No record has that id."
     return f"{counted(total, 'record')}."

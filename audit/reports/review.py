@@ -1,23 +1,24 @@
-"""What needs attention this week? The other reports, set against the weeks before."""
+"""What needs attention this week? The other reports' measurements, set against the weeks before."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Annotated
 
-from audit.model import Column, Finding, Report, Row, Section
+from audit.model import Column, Finding, Report, Section, as_row
 from audit.phrases import counted, percent
-from audit.reports.baseline import baseline
-from audit.reports.caps import ADVICE_COLUMNS, SUMMARY_COLUMNS, caps
-from audit.reports.change_rows import is_material
-from audit.reports.changes import changes_report
-from audit.reports.groups import Grouping, group_rows
-from audit.reports.series import metrics_named
-from audit.reports.shifts import histories
+from audit.reports import baseline, findings, violations
+from audit.reports.caps import ADVICE_COLUMNS, DEFAULT_TARGET, CapAdvice, caps_by_route, caps_section, measure_caps
+from audit.reports.changes.report import Changes, change_findings, measure_changes, step_sections
+from audit.reports.changes.series import metrics_named
+from audit.reports.changes.steps import is_material
+from audit.reports.charts import route_charts
+from audit.reports.groups import Group, measure_groups
+from audit.reports.quality import time_findings
 from audit.reports.silences import silence_findings
-from audit.reports.unmapped import unmapped
-from audit.reports.violations import FAILURE_COLUMNS, violations
+from audit.reports.unmapped import unmapped_sections
 from audit.stats.attribution import split
-from audit.store.logs import Logs
+from audit.store.scoped import ScopedLogs
 from audit.times import brief, spoken
 
 WEEK, PAST = timedelta(days=7), timedelta(weeks=4)
@@ -41,118 +42,169 @@ _VALUE_COLUMNS = (
 )
 
 
-def review(logs: Logs) -> Report:
-    asked, context = logs.scope, logs.context
-    newest = logs.database.row("reports/newest_in_scope", until=asked.until)["newest"] if asked.until else logs.newest()
+@dataclass(frozen=True)
+class AgainstPast:
+    past_rate: Annotated[float | None, "The route's rate in the four weeks before."]
+    past_generations: Annotated[int, "Its answers in those weeks."]
+    against_past: Annotated[str | None, "`higher`, `lower`, `same` or `new`."]
+
+
+@dataclass(frozen=True)
+class RawValue:
+    provider_family: Annotated[str | None, "Who sent it."]
+    native_reason: Annotated[str, "The value, as logged."]
+    cause: Annotated[str, "What it counts as."]
+    count: Annotated[int, "Its records in the period."]
+    past_count: Annotated[int, "Its records in the four weeks before."]
+    change: Annotated[str, "`new` or `vanished`."]
+    expected: Annotated[float, "The records that its old share predicts."]
+    routes: Annotated[list[str], "Its routes."]
+
+
+@dataclass(frozen=True)
+class Review:
+    since: datetime
+    until: datetime
+    newest: datetime
+    week: baseline.Baseline
+    past: dict[str, Group]
+    changes: Changes
+    caps: list[CapAdvice]
+    raw_values: list[RawValue]
+    violations: violations.Violations
+    silences: list[Finding]
+
+
+def measure_review(logs: ScopedLogs) -> Review | None:
+    """None if no timed record is in scope."""
+    asked = logs.scope
+    newest = logs.rows("newest_before", moment=asked.until)[0]["newest"] if asked.until else logs.end.newest
     if newest is None:
-        message = "no timed record is in scope, so there is nothing to review; map a time with --field timestamp=PATH"
-        findings = [Finding("nothing_to_review", "warning", message, next_command=context.command("inspect"))]
-        sections = [Section(key, "", []) for key in ("routes", "changes", "values", "caps", "rules", "violations")]
-        return Report("review", f"Cannot judge: {message}.", sections, findings, logs.coverage(), judged=False)
+        return None
     until = asked.until or newest + timedelta(microseconds=1)
     since = asked.since or until - WEEK
+    week, with_past = logs.within(since=since, until=until), logs.within(since=since - PAST, until=until)
+    return Review(
+        since,
+        until,
+        newest,
+        baseline.measure_baseline(week),
+        {group.route_id: group for group in measure_groups(with_past.within(until=since), in_full=False)},
+        measure_changes(logs.within(since=None), metrics_named()),
+        measure_caps(with_past),
+        with_past.typed(RawValue, "raw_values", since=since, surely_missed=_SURELY_MISSED),
+        violations.measure_violations(week),
+        silence_findings(with_past, since, until),
+    )
 
-    logs.narrow(replace(asked, since=None))
-    changed = changes_report(logs, histories(logs, metrics_named()), news_since=since)
-    logs.narrow(replace(asked, since=since - PAST, until=until))
-    sized = caps(logs)
-    raw_values = logs.database.rows("reports/raw_values", since=since, surely_missed=_SURELY_MISSED)
-    silences = silence_findings(logs, since, until)
-    logs.narrow(replace(asked, since=since - PAST, until=since))
-    past = {row["route_id"]: row for row in group_rows(logs, Grouping(), in_full=False)}
-    logs.narrow(replace(asked, since=since, until=until))
-    week, unknown, ruled = baseline(logs), unmapped(logs), violations(logs)
 
-    routes = [row | _against(row, past.get(row["route_id"])) for row in week.rows("routes")]
-    stale = _staleness(logs, newest, asked.until)
-    findings = [
+def present_review(logs: ScopedLogs, review: Review | None) -> Report:
+    if review is None:
+        message = "no timed record is in scope, so there is nothing to review; map a time with --field timestamp=PATH"
+        found = [findings.NOTHING_TO_REVIEW(message, command=logs.command("inspect"))]
+        sections = [Section(key, "", []) for key in ("routes", "changes", "values", "caps", "rules", "violations")]
+        return Report("review", f"Cannot judge: {message}.", sections, found, logs.coverage(), judged=False)
+    week, routes = logs.within(since=review.since, until=review.until), review.week.routes
+    stale = _staleness(logs, review.newest, logs.scope.until)
+    found = [
+        *time_findings(week),
         *stale,
-        *(finding for finding in changed.findings if finding.id != "no_timestamps"),
-        *week.findings,
-        *ruled.findings,
-        Finding("rules_summary", "note", ruled.verdict),
-        *_value_findings(raw_values),
-        *_mix_finding(routes, past),
-        *silences,
+        *change_findings(logs, review.changes, review.since),
+        *review.week.findings,
+        *review.violations.findings,
+        findings.RULES_SUMMARY(violations.summary(review.violations.outcomes)),
+        *_value_findings(review.raw_values),
+        *_mix_finding(routes, review.past),
+        *review.silences,
     ]
-    short = [row for row in sized.rows("caps") if row["misses_target"]]
-    sections = [
-        Section("routes", "Each route against its own past", routes, _ROUTE_COLUMNS),
-        *(section for section in changed.sections if section.key == "changes" or section.title == "Changes"),
-        Section("raw_values", "Raw values that came or went", raw_values, _VALUE_COLUMNS),
-        *unknown.sections,
-        Section("caps", sized.sections[0].title, sized.rows("caps"), SUMMARY_COLUMNS),
-        Section(None, "Cap advice", short, ADVICE_COLUMNS[:2], "cards"),
-        *(replace(section, columns=()) for section in ruled.sections if section.key),
-        Section(
-            None,
-            "Rules that failed",
-            [row for row in ruled.rows("rules") if row["violations"]],
-            FAILURE_COLUMNS,
-            "cards",
+    alerts = [finding for finding in found if finding.severity == "alert"]
+    is_blind = any(finding.id == "reasons_lost" and finding.affected > 0.05 * week.size for finding in found)
+    judged = review.week.judged and not stale and not is_blind
+    opening = "Nothing needs attention" if judged else "Cannot judge"
+    if alerts:
+        opening = f"{counted(len(alerts), 'thing needs', 'things need')} attention"
+    zone = logs.zone
+    window = f"{brief(review.since, zone)} to {brief(review.until, zone)} {review.until.astimezone(zone):%Z}"
+    verdict = f"{opening}. From {window}: {baseline.summary(routes)}"
+    verdict += "".join(f" The logs are stale: {finding.message}." for finding in stale)
+    return Report(
+        "review",
+        verdict,
+        _sections(week, review),
+        found,
+        week.coverage(),
+        judged=judged,
+        details={"since": review.since, "until": review.until, "past_since": review.since - PAST},
+        is_digest=True,
+        draw_charts=lambda: route_charts(
+            week,
+            found,
+            [route.route_id for route in routes],
+            steps=review.changes.steps,
+            caps=caps_by_route(review.caps),
+            history=week.within(since=review.since - PAST),
         ),
+    )
+
+
+def _sections(week: ScopedLogs, review: Review) -> list[Section]:
+    routes = [route.row() | as_row(_against(route, review.past.get(route.route_id))) for route in review.week.routes]
+    short, ruled = [row for row in review.caps if row.misses_target], review.violations
+    return [
+        Section("routes", "Each route against its own past", routes, _ROUTE_COLUMNS),
+        *step_sections(week, review.changes.steps, review.since),
+        Section.of("raw_values", "Raw values that came or went", RawValue, review.raw_values, _VALUE_COLUMNS),
+        *unmapped_sections(review.week.unmapped),
+        caps_section(review.caps, DEFAULT_TARGET),
+        Section.of(None, "Cap advice", CapAdvice, short, ADVICE_COLUMNS[:2]).as_cards(),
+        Section.of("rules", "", violations.Outcome, ruled.outcomes),
+        violations.violation_list(week, ruled),
+        Section.of(None, "Rules that failed", violations.Outcome, ruled.failed, violations.FAILURE_COLUMNS).as_cards(),
     ]
-    alerts = [finding for finding in findings if finding.severity == "alert"]
-    window = f"{brief(since, context.zone)} to {brief(until, context.zone)} {until.astimezone(context.zone):%Z}"
-    opening = f"{counted(len(alerts), 'thing needs', 'things need')} attention" if alerts else "Nothing needs attention"
-    judged = (
-        week.judged
-        and not stale
-        and not any(
-            finding.id == "reasons_lost" and finding.affected > 0.05 * week.coverage.records for finding in findings
-        )
-    )
-    if not alerts and not judged:
-        opening = "Cannot judge"
-    verdict = f"{opening}. From {window}: {week.verdict}" + "".join(
-        f" The logs are stale: {finding.message}." for finding in stale
-    )
-    details = {"since": since, "until": until, "past_since": since - PAST}
-    return Report("review", verdict, sections, findings, week.coverage, None, judged, details, is_digest=True)
 
 
-def _against(row: Row, past: Row | None) -> Row:
-    if past is None or past["rate"] is None or row["rate"] is None:
-        verdict = "new" if past is None else None
-        return {"past_rate": None, "past_generations": past["generations"] if past else 0, "against_past": verdict}
+def _against(now: Group, past: Group | None) -> AgainstPast:
+    if past is None or past.rate is None or now.rate is None:
+        return AgainstPast(None, past.generations if past else 0, "new" if past is None else None)
     verdict = "same"
-    if is_material(past["rate"], row["rate"]):
-        if row["rate_low"] > (past["rate_high"] or 1):
+    if is_material(past.rate, now.rate):
+        if (now.rate_low or 0) > (past.rate_high or 1):
             verdict = "higher"
-        elif (row["rate_high"] or 1) < past["rate_low"]:
+        elif (now.rate_high or 1) < (past.rate_low or 0):
             verdict = "lower"
-    return {"past_rate": past["rate"], "past_generations": past["generations"], "against_past": verdict}
+    return AgainstPast(past.rate, past.generations, verdict)
 
 
-def _value_findings(raw_values: list[Row]) -> Iterator[Finding]:
+def _value_findings(raw_values: list[RawValue]) -> Iterator[Finding]:
     for row in raw_values:
-        value = f'"{row["native_reason"]}"' + (f" from {row['provider_family']}" if row["provider_family"] else "")
-        if row["change"] == "vanished":
+        value = f'"{row.native_reason}"' + (f" from {row.provider_family}" if row.provider_family else "")
+        if row.change == "vanished":
             message = (
-                f"the raw value {value} is gone, where about {row['expected']:,.0f} were due; "
+                f"the raw value {value} is gone, where about {row.expected:,.0f} were due; "
                 "something may be rewriting it"
             )
-            yield Finding("value_vanished", "warning", message, affected=row["expected"])
-        elif row["cause"] != "unmapped":
-            message = f"the raw value {value} is new ({counted(row['count'], 'record')}); it counts as {row['cause']}"
-            yield Finding("value_new", "note", message, affected=row["count"])
+            yield findings.VALUE_VANISHED(message, affected=row.expected)
+        elif row.cause != "unmapped":
+            message = f"the raw value {value} is new ({counted(row.count, 'record')}); it counts as {row.cause}"
+            yield findings.VALUE_NEW(message, affected=row.count)
 
 
-def _mix_finding(routes: list[Row], past: dict[str, Row]) -> Iterator[Finding]:
+def _mix_finding(routes: list[Group], past: dict[str, Group]) -> Iterator[Finding]:
     sides = [
-        {name: row for name, row in side.items() if row["rate"] is not None}
-        for side in (past, {row["route_id"]: row for row in routes})
+        {name: row for name, row in side.items() if row.rate is not None}
+        for side in (past, {row.route_id: row for row in routes})
     ]
     names = sorted({*sides[0], *sides[1]})
     if not all(sides):
         return
     totals, events = (
-        [[side[name][key] if name in side else 0 for name in names] for side in sides]
+        [[getattr(side[name], key) if name in side else 0 for name in names] for side in sides]
         for key in ("generations", "truncated")
     )
     before, after = (sum(k) / sum(n) for k, n in zip(events, totals, strict=True))
     parts = split(names, totals, events)
-    no_route_moved = not any(row["against_past"] == ("higher" if after > before else "lower") for row in routes)
+    way = "higher" if after > before else "lower"
+    no_route_moved = not any(_against(row, past.get(row.route_id)).against_past == way for row in routes)
     if (
         is_material(before, after)
         and parts.mix_share >= (0.6 if no_route_moved else 0.9)
@@ -164,15 +216,15 @@ def _mix_finding(routes: list[Row], past: dict[str, Row]) -> Iterator[Finding]:
             "only because traffic moved between routes: "
             f"{moved.value} went from {percent(moved.share_before)} to {percent(moved.share_after)} of it"
         )
-        yield Finding("traffic_moved", "note", message, affected=sum(events[1]))
+        yield findings.TRAFFIC_MOVED(message, affected=sum(events[1]))
 
 
-def _staleness(logs: Logs, newest: datetime, until: datetime | None) -> list[Finding]:
-    age, limit = (until or logs.context.now) - newest, logs.config.stale_after_days
+def _staleness(logs: ScopedLogs, newest: datetime, until: datetime | None) -> list[Finding]:
+    age, limit = (until or logs.now) - newest, logs.config.stale_after_days
     if age.total_seconds() <= limit * 86_400:
         return []
     message = (
-        f"the newest record is from {spoken(newest, logs.context.zone)}, "
+        f"the newest record is from {spoken(newest, logs.zone)}, "
         f"{counted(age.days, 'day')} before {'--until' if until else 'now'}"
     )
-    return [Finding("stale_logs", "warning", message, affected=float("inf"))]
+    return [findings.STALE_LOGS(message, affected=float("inf"))]

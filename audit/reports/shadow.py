@@ -1,18 +1,19 @@
 """Replay the logs through the table: where did production differ, and what would a new mapping move?"""
 
 from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 from audit.config import Config
 from audit.endings.decide import decide
 from audit.endings.states import GENERATED, Ending
-from audit.model import Column, Finding, Report, Row, Section
+from audit.model import Column, Report, Section
 from audit.phrases import counted
-from audit.reports.actions import define_actions
-from audit.reports.streamed import streamed
+from audit.reports import findings
+from audit.reports.actions import action_findings
 from audit.store.database import as_json
 from audit.store.kinds import Kind, classify_kinds
-from audit.store.logs import Logs
-from audit.store.sql import sql
+from audit.store.scoped import ScopedLogs
 
 _ROUTE, _VALUE = Column("route_id", "Route", "name"), Column("native_reason", "Value", "name")
 _COUNT = Column("count", "Count", "count")
@@ -40,148 +41,205 @@ _RATE_COLUMNS = (
 _RECORD_COLUMNS = (Column("request_id", "Request", "name"), _VALUE, Column("source", "Found in", "place"))
 
 
-def shadow(logs: Logs, candidate: Config | None = None) -> Report:
-    findings = define_actions(logs)
-    situations = logs.database.rows("reports/situations")
-    states, actions = _state_differences(situations), _forbidden_actions(situations)
-    compared = sum(
-        row["count"] for row in situations if row["cause"] != "not_logged" and (row["action"] or row["logged_state"])
+@dataclass(frozen=True)
+class Situation:
+    """What the gateway faced, and what it did: a row of `situations`."""
+
+    route_id: str
+    native_reason: str | None
+    state: str
+    cause: str
+    is_allowed: bool
+    logged_state: str | None
+    state_differs: bool
+    action: str | None
+    schema_valid: bool | None
+    delivered: bool
+    has_attempts_left: bool
+    count: int
+    example: str | None
+
+
+@dataclass(frozen=True)
+class StateDifference:
+    route_id: Annotated[str, "The route."]
+    native_reason: Annotated[str | None, "The raw reason."]
+    logged_state: Annotated[str | None, "The state that the gateway logged."]
+    state: Annotated[str, "The state by the table."]
+    count: Annotated[int, "The records."] = 0
+
+
+@dataclass(frozen=True)
+class ForbiddenAction:
+    route_id: Annotated[str, "The route."]
+    state: Annotated[str, "The ending's state."]
+    cause: Annotated[str, "Its cause."]
+    action: Annotated[str, "What the gateway did."]
+    proposed: Annotated[str, "What the table proposes."]
+    allowed: Annotated[list[str], "All that the table allows."]
+    count: Annotated[int, "The records."]
+    example: Annotated[str | None, "One's request id."]
+
+
+@dataclass(frozen=True)
+class Move:
+    route_id: Annotated[str, "The route."]
+    provider_family: Annotated[str | None, "The provider."]
+    native_reason: Annotated[str | None, "The raw reason."]
+    state_before: Annotated[str, "Its state now."]
+    cause_before: Annotated[str, "Its cause now."]
+    state_after: Annotated[str, "Its state under the candidate."]
+    cause_after: Annotated[str, "Its cause under the candidate."]
+    becomes_complete: Annotated[bool, "Whether it would become complete."]
+    becomes: str
+    count: Annotated[int, "The records."] = 0
+
+
+@dataclass(frozen=True)
+class RateMove:
+    route_id: Annotated[str, "The route."]
+    rate_before: Annotated[float | None, "Its cut rate now."]
+    rate_after: Annotated[float | None, "Its cut rate under the candidate."]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a candidate mapping would do."""
+
+    moves: list[Move]
+    rates: list[RateMove]
+    moved_kinds: list[Kind]  # as the candidate classifies them
+
+
+@dataclass(frozen=True)
+class Shadow:
+    records: int
+    compared: int
+    states: list[StateDifference]
+    actions: list[ForbiddenAction]
+    trial: Trial | None
+
+
+def measure_shadow(logs: ScopedLogs, candidate: Config | None = None) -> Shadow:
+    situations = logs.typed(Situation, "situations", sequences=logs.kept("sequences"))
+    states: Counter[StateDifference] = Counter()
+    for row in situations:
+        if row.state_differs:
+            states[StateDifference(row.route_id, row.native_reason, row.logged_state, row.state)] += row.count
+    return Shadow(
+        sum(row.count for row in situations),
+        sum(row.count for row in situations if row.cause != "not_logged" and (row.action or row.logged_state)),
+        [replace(difference, count=count) for difference, count in states.most_common()],
+        _forbidden_actions(situations),
+        _tried(logs, candidate) if candidate else None,
     )
-    findings += [
-        Finding(
-            "action_not_allowed",
-            "alert",
-            f"{row['action']} after {row['cause']}, {counted(row['count'], 'time')}; "
-            f"the table proposes {row['proposed']}",
-            row["route_id"],
-            next_command=logs.context.command("records", "--request", row["example"]) if row["example"] else None,
-            affected=row["count"],
-        )
-        for row in actions
-    ]
-    findings += [
-        Finding(
-            "state_differs",
-            "alert" if row["logged_state"] == "complete" else "warning",
-            f"{counted(row['count'], 'record')} logged as {row['logged_state']} would be {row['state']}",
-            row["route_id"],
-            affected=row["count"],
-        )
-        for row in states
-    ]
+
+
+def present_shadow(logs: ScopedLogs, measured: Shadow) -> Report:
     sections = [
-        Section("states", "States that differ", states, _STATE_COLUMNS),
-        Section("actions", "Actions that were not allowed", actions, _ACTION_COLUMNS),
+        Section.of("states", "States that differ", StateDifference, measured.states, _STATE_COLUMNS),
+        Section.of("actions", "Actions that were not allowed", ForbiddenAction, measured.actions, _ACTION_COLUMNS),
     ]
-    differing, forbidden = (sum(row["count"] for row in rows) for rows in (states, actions))
+    if measured.trial:
+        return _present_trial(logs, measured, measured.trial, [replace(section, columns=()) for section in sections])
+    found = action_findings(logs)
+    for row in measured.actions:
+        message = f"{row.action} after {row.cause}, {counted(row.count, 'time')}; the table proposes {row.proposed}"
+        command = logs.command("records", "--request", row.example) if row.example else None
+        found.append(findings.ACTION_NOT_ALLOWED(message, row.route_id, command=command, affected=row.count))
+    found += [
+        findings.STATE_DIFFERS(
+            f"{counted(item.count, 'record')} logged as {item.logged_state} would be {item.state}",
+            item.route_id,
+            affected=item.count,
+            severity="alert" if item.logged_state == "complete" else "warning",
+        )
+        for item in measured.states
+    ]
+    differing, forbidden = sum(row.count for row in measured.states), sum(row.count for row in measured.actions)
     verdict = (
-        f"Of {counted(compared, 'logged decision')}, {differing:,} differ in state, "
+        f"Of {counted(measured.compared, 'logged decision')}, {differing:,} differ in state, "
         f"and {forbidden:,} took an action that is not allowed."
     )
-    if not compared:
+    if not measured.compared:
         verdict = "These logs record no states or actions to compare."
-    coverage = logs.coverage(sum(row["count"] for row in situations))
-    report = Report(
-        "mapping shadow", verdict, sections, findings, coverage, logs.context.command("violations"), compared > 0
-    )
-    if candidate:
-        _add_candidate(logs, candidate, report)
-    return report
+    coverage, command = logs.coverage(measured.records), logs.command("violations")
+    return Report("mapping shadow", verdict, sections, found, coverage, command, measured.compared > 0)
 
 
-def _state_differences(situations: list[Row]) -> list[Row]:
-    counts: Counter[tuple[str, ...]] = Counter()
+def _present_trial(logs: ScopedLogs, measured: Shadow, trial: Trial, for_programs: list[Section]) -> Report:
+    """With a candidate, --check gates the candidate and not production's past."""
+    total, completing = sum(move.count for move in trial.moves), [move for move in trial.moves if move.becomes_complete]
+    moves = [{"kind": new.logged.kind, "state_after": new.state, "cause_after": new.cause} for new in trial.moved_kinds]
+    records = logs.streamed("records", "moved_records", _RECORD_COLUMNS, total, moves=as_json(moves))
+    sections = [
+        Section.of("moves", "What the candidate would move", Move, trial.moves, _MOVE_COLUMNS),
+        Section.of("rates", "Truncation rates", RateMove, trial.rates, _RATE_COLUMNS),
+        replace(records, title="The records"),
+        *for_programs,
+    ]
+    found = [
+        findings.BECOMES_COMPLETE(
+            f'"{move.native_reason}" would become COMPLETE in {counted(move.count, "record")} '
+            f"that are now {move.cause_before}",
+            move.route_id,
+            affected=move.count,
+        )
+        for move in completing
+    ]
+    verdict = f"The candidate would move {counted(total, 'record')}."
+    if completing:
+        verdict += f" {sum(move.count for move in completing):,} would become COMPLETE."
+    return Report("mapping shadow", verdict, sections, found, logs.coverage(measured.records), None, logs.size > 0)
+
+
+def _forbidden_actions(situations: list[Situation]) -> list[ForbiddenAction]:
+    merged: dict[tuple[str, ...], ForbiddenAction] = {}
     for row in situations:
-        if row["state_differs"]:
-            counts[row["route_id"], row["native_reason"], row["logged_state"], row["state"]] += row["count"]
-    keys = ("route_id", "native_reason", "logged_state", "state", "count")
-    return [dict(zip(keys, (*key, count), strict=True)) for key, count in counts.most_common()]
-
-
-def _forbidden_actions(situations: list[Row]) -> list[Row]:
-    merged: dict[tuple[str, ...], Row] = {}
-    for row in situations:
-        if not row["action"] or row["cause"] == "not_logged":
+        if not row.action or row.cause == "not_logged":
             continue
         # A log cannot show whether a compatible route existed, so the gateway gets the benefit of the doubt.
         decision = decide(
-            Ending(row["cause"]),
-            attempts_left=int(row["has_attempts_left"]),
-            schema_valid=row["schema_valid"],
-            bytes_emitted=int(row["delivered"]),
+            Ending(row.cause),
+            attempts_left=int(row.has_attempts_left),
+            schema_valid=row.schema_valid,
+            bytes_emitted=int(row.delivered),
             fallback_available=True,
         )
-        on_allowlist = row["action"] == "accept" and row["is_allowed"] and row["schema_valid"] is not False
-        if row["action"] not in decision.allowed and not on_allowlist:
-            found = {key: row[key] for key in ("route_id", "state", "cause", "action")} | {"proposed": decision.action}
-            first = found | {"allowed": sorted(decision.allowed), "count": 0, "example": row["example"]}
-            merged.setdefault(tuple(found.values()), first)["count"] += row["count"]
-    return sorted(merged.values(), key=lambda row: -row["count"])
+        on_allowlist = row.action == "accept" and row.is_allowed and row.schema_valid is not False
+        if row.action not in decision.allowed and not on_allowlist:
+            key = (row.route_id, row.state, row.cause, row.action, decision.action)
+            first = merged.get(key) or ForbiddenAction(*key, sorted(decision.allowed), 0, row.example)
+            merged[key] = replace(first, count=first.count + row.count)
+    return sorted(merged.values(), key=lambda action: -action.count)
 
 
-def _add_candidate(logs: Logs, candidate: Config, report: Report) -> None:
-    logs.database.define("store/whole_records")
-    counts = {row["kind"]: row["records"] for row in logs.database.rows("reports/kinds_in_scope")}
-    would_be = classify_kinds([kind.logged for kind in logs.kinds], candidate.mapping)
-    pairs = [(old, new) for old, new in zip(logs.kinds, would_be, strict=True) if old.logged["kind"] in counts]
+def _tried(logs: ScopedLogs, candidate: Config) -> Trial:
+    counts = {row["kind"]: row["records"] for row in logs.rows("kinds_in_scope")}
+    kinds = logs.dataset.kinds
+    would_be = classify_kinds([kind.logged for kind in kinds], candidate.mapping)
+    pairs = [(old, new) for old, new in zip(kinds, would_be, strict=True) if old.logged.kind in counts]
     moved = [(old, new) for old, new in pairs if old.cause != new.cause]
-    merged: dict[tuple[object, ...], Row] = {}
+    merged: Counter[Move] = Counter()
     for old, new in moved:
-        move = _move(old, new)
-        merged.setdefault(tuple(move.values()), move | {"count": 0})["count"] += counts[old.logged["kind"]]
-    moves = sorted(merged.values(), key=lambda row: (not row["becomes_complete"], -row["count"]))
-    rates = [
-        {"route_id": route, "rate_before": _rate(route, pairs, 0, counts), "rate_after": _rate(route, pairs, 1, counts)}
-        for route in dict.fromkeys(row["route_id"] for row in moves)
-    ]
-    total = sum(row["count"] for row in moves)
-    completing = [row for row in moves if row["becomes_complete"]]
-    kinds = as_json(
-        [{"kind": new.logged["kind"], "state_after": new.state, "cause_after": new.cause} for _, new in moved]
-    )
-    report.sections = [
-        Section("moves", "What the candidate would move", moves, _MOVE_COLUMNS),
-        Section("rates", "Truncation rates", rates, _RATE_COLUMNS),
-        streamed(
-            logs, "records", "The records", sql("reports/moved_records"), _RECORD_COLUMNS, total=total, kinds=kinds
-        ),
-        *(Section(section.key, "", section.rows) for section in report.sections),
-    ]
-    # With a candidate, --check gates the candidate and not production's past.
-    report.findings = [
-        Finding(
-            "becomes_complete",
-            "alert",
-            f'"{row["native_reason"]}" would become COMPLETE in {counted(row["count"], "record")} '
-            f"that are now {row['cause_before']}",
-            row["route_id"],
-            affected=row["count"],
+        completes = new.state == "complete" and old.state != "complete"
+        sender = (old.route_id, old.logged.provider_family, old.logged.native_reason)
+        move = Move(
+            *sender, old.state, old.cause, new.state, new.cause, completes, "COMPLETE" if completes else new.cause
         )
-        for row in completing
+        merged[move] += counts[old.logged.kind]
+    moves = [replace(move, count=count) for move, count in merged.items()]
+    moves.sort(key=lambda move: (not move.becomes_complete, -move.count))
+    rates = [
+        RateMove(route, _rate(route, pairs, 0, counts), _rate(route, pairs, 1, counts))
+        for route in dict.fromkeys(move.route_id for move in moves)
     ]
-    report.verdict = f"The candidate would move {counted(total, 'record')}."
-    if completing:
-        report.verdict += f" {sum(row['count'] for row in completing):,} would become COMPLETE."
-    report.judged = bool(counts)
-    report.next_command = None
-
-
-def _move(old: Kind, new: Kind) -> Row:
-    becomes_complete = new.state == "complete" and old.state != "complete"
-    return {
-        **{key: old.logged[key] for key in ("route_id", "provider_family", "native_reason")},
-        "state_before": old.state,
-        "cause_before": old.cause,
-        "state_after": new.state,
-        "cause_after": new.cause,
-        "becomes_complete": becomes_complete,
-        "_becomes": "COMPLETE" if becomes_complete else new.cause,
-    }
+    return Trial(moves, rates, [new for _, new in moved])
 
 
 def _rate(route: str, pairs: list[tuple[Kind, Kind]], side: int, counts: dict[int, int]) -> float | None:
     kinds = [pair[side] for pair in pairs if pair[0].route_id == route and pair[side].cause in GENERATED]
     if all(kind.entry.cause == "not_logged" for kind in kinds):
         return None
-    cut = sum(counts[kind.logged["kind"]] for kind in kinds if kind.state == "incomplete_limit")
-    return cut / sum(counts[kind.logged["kind"]] for kind in kinds)
+    cut = sum(counts[kind.logged.kind] for kind in kinds if kind.state == "incomplete_limit")
+    return cut / sum(counts[kind.logged.kind] for kind in kinds)

@@ -7,8 +7,9 @@ import numpy as np
 
 from audit.model import Finding
 from audit.phrases import counted
-from audit.reports.arrays import dense
-from audit.store.logs import Logs
+from audit.reports import findings
+from audit.stats.arrays import dense
+from audit.store.scoped import ScopedLogs
 from audit.times import HOUR, brief, from_epoch
 
 _WEEK_HOURS = 168
@@ -16,21 +17,19 @@ _SURELY_MISSING = 30  # expected records
 _SHORTEST_GAP_HOURS = 2
 
 
-def silence_findings(logs: Logs, since: datetime, until: datetime) -> list[Finding]:
+def silence_findings(logs: ScopedLogs, since: datetime, until: datetime) -> list[Finding]:
     """The scope must hold the window and the weeks before it."""
-    findings = [
-        Finding(
-            "route_silent",
-            "warning",
-            f"no records since {brief(row['last_seen'], logs.context.zone)}; it logged {row['records']:,} before that",
+    found = [
+        findings.ROUTE_SILENT(
+            f"no records since {brief(row['last_seen'], logs.zone)}; it logged {row['records']:,} before that",
             row["route_id"],
             affected=row["records"],
         )
-        for row in logs.database.rows("reports/silent_routes", since=since)
+        for row in logs.rows("silent_routes", since=since)
     ]
-    hours = logs.database.arrays("reports/all_hours")
+    hours = logs.arrays("all_hours")
     if not len(hours["hour"]):
-        return findings
+        return found
     first = int(hours["hour"][0])
     # Past a few weeks of silence, no hour is expected to have records.
     end = min(int(until.timestamp()) // HOUR, int(hours["hour"][-1]) + 5 * _WEEK_HOURS)
@@ -45,9 +44,9 @@ def silence_findings(logs: Logs, since: datetime, until: datetime) -> list[Findi
             if hour >= (step := _WEEK_HOURS if start >= _WEEK_HOURS else 24)
         )
         if len(gap) >= _SHORTEST_GAP_HOURS and expected >= _SURELY_MISSING:
-            began = brief(from_epoch((first + gap[0]) * HOUR), logs.context.zone)
+            began = brief(from_epoch((first + gap[0]) * HOUR), logs.zone)
             message = (
                 f"no records at all for {counted(len(gap), 'hour')} from {began}, where about {expected:,.0f} were due"
             )
-            findings.append(Finding("gap_in_logs", "warning", message, affected=expected))
-    return findings
+            found.append(findings.GAP_IN_LOGS(message, affected=expected))
+    return found

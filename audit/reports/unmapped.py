@@ -1,13 +1,19 @@
 """Which values does no table know?"""
 
 import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
 
 from audit.endings.spelling import folded
 from audit.endings.states import STATES
 from audit.endings.vocabulary import COMMON
 from audit.model import Column, Finding, Report, Row, Section
 from audit.phrases import counted, listed
-from audit.store.logs import Logs
+from audit.reports import findings
+from audit.store.scoped import ScopedLogs
 
 _COLUMNS = (
     Column("native_reason", "Value"),
@@ -20,88 +26,88 @@ _COLUMNS = (
     Column("owners", "Owner", "list"),
     Column("_handled", "The gateway", "text"),
 )
-_HEADER = ("provider_family", "native_reason", "count", "first_seen", "last_seen", "routes", "models")
 
 
-def unmapped(logs: Logs) -> Report:
-    values = unmapped_values(logs)
-    reasoned = logs.database.row("reports/reasoned_count")["records"]
-    sections = [Section("values", "Unmapped values", values, _COLUMNS, "cards", header=_HEADER)]
+@dataclass(frozen=True)
+class Unmapped:
+    provider_family: Annotated[str | None, "Who sent it."]
+    native_reason: Annotated[str, "The value, as logged."]
+    count: Annotated[int, "Its records."]
+    first_seen: Annotated[datetime | None, "The first of them."]
+    last_seen: Annotated[datetime | None, "The last."]
+    routes: Annotated[list[str], "Their routes, the busiest first."]
+    models: Annotated[list[str], "Their models."]
+    word: Annotated[str, "The value with its spelling repaired."]
+    owners: Annotated[list[str], "The routes' owners."]
+    actions: Annotated[dict[str, int], "What the gateway did with them."]
+    logged_states: Annotated[dict[str, int], "The states that it logged."]
+    toml: Annotated[str, "Lines for audit.toml that map it."]
+    handled: str
+
+
+def measure_unmapped(logs: ScopedLogs) -> list[Unmapped]:
+    if not any(kind.cause == "unmapped" for kind in logs.kinds):
+        return []
+    return [_described(logs, row) for row in logs.rows("unmapped_values")]
+
+
+def present_unmapped(logs: ScopedLogs, values: list[Unmapped]) -> Report:
+    reasoned = logs.rows("reasoned_count")[0]["records"]
     if values:
-        total = sum(row["count"] for row in values)
         verdict = (
-            f"{counted(len(values), 'value')} that no table knows, in {counted(total, 'record')}. "
-            "None counts as complete."
+            f"{counted(len(values), 'value')} that no table knows, "
+            f"in {counted(sum(value.count for value in values), 'record')}. None counts as complete."
         )
-        sections.append(
-            Section(None, "Add to audit.toml, once you have chosen a state", [{"text": _toml(values)}], layout="code")
-        )
-        command = logs.context.command("records", "--cause", "unmapped")
+        command = logs.command("records", "--cause", "unmapped")
     elif reasoned:
-        verdict, command = (
-            f"Every stop reason is known, in {counted(reasoned, 'record')}.",
-            logs.context.command("baseline"),
-        )
+        verdict, command = f"Every stop reason is known, in {counted(reasoned, 'record')}.", logs.command("baseline")
     else:
-        verdict, command = "Cannot judge: no record has a stop reason.", logs.context.command("inspect")
-    return Report("unmapped", verdict, sections, unmapped_findings(logs), logs.coverage(), command, judged=reasoned > 0)
+        verdict, command = "Cannot judge: no record has a stop reason.", logs.command("inspect")
+    found = list(unmapped_findings(logs, values))
+    return Report("unmapped", verdict, unmapped_sections(values), found, logs.coverage(), command, reasoned > 0)
 
 
-def unmapped_values(logs: Logs) -> list[Row]:
-    def query() -> list[Row]:
-        if not any(kind.cause == "unmapped" for kind in logs.selected_kinds):
-            return []
-        return [_described(logs, row) for row in logs.database.rows("reports/unmapped_values")]
+def unmapped_sections(values: list[Unmapped]) -> list[Section]:
+    toml = [{"text": _toml([(value.provider_family, value.word) for value in values])}] if values else []
+    return [
+        Section.of("values", "Unmapped values", Unmapped, values, _COLUMNS).as_cards(),
+        Section(None, "Add to audit.toml, once you have chosen a state", toml, layout="code"),
+    ]
 
-    return logs.once_per_scope("unmapped", query)
 
-
-def unmapped_findings(logs: Logs) -> list[Finding]:
-    findings = []
-    for row in unmapped_values(logs):
-        sender = f" from {row['provider_family']}" if row["provider_family"] else ""
-        message = (
-            f'no table knows the stop reason "{row["native_reason"]}"{sender}, seen {counted(row["count"], "time")}'
-        )
-        if len(row["routes"]) > 1:
-            message += f" on {listed(row['routes'])}"
-        if accepted := row["actions"].get("accept"):
+def unmapped_findings(logs: ScopedLogs, values: list[Unmapped]) -> Iterator[Finding]:
+    for value in values:
+        sender = f" from {value.provider_family}" if value.provider_family else ""
+        message = f'no table knows the stop reason "{value.native_reason}"{sender}, seen {counted(value.count, "time")}'
+        if len(value.routes) > 1:
+            message += f" on {listed(value.routes)}"
+        if accepted := value.actions.get("accept"):
             message += f"; the gateway accepted {accepted:,}"
-        findings.append(
-            Finding(
-                "unmapped_value",
-                "alert",
-                message,
-                row["routes"][0],
-                ", ".join(row["owners"]) or None,
-                logs.context.command("unmapped"),
-                row["count"],
-            )
-        )
-    return findings
+        owner, command = ", ".join(value.owners) or None, logs.command("unmapped")
+        yield findings.UNMAPPED_VALUE(message, value.routes[0], command=command, affected=value.count, owner=owner)
 
 
-def _described(logs: Logs, row: Row) -> Row:
-    actions: dict[str, int] = {}
+def _described(logs: ScopedLogs, row: Row) -> Unmapped:
+    actions: Counter[str] = Counter()
     for logged, count in (row.pop("logged_actions") or {}).items():
-        name = logs.config.action(logged) or logged
-        actions[name] = actions.get(name, 0) + count
+        actions[logs.config.action(logged) or logged] += count
     states = row.pop("logged_states") or {}
     handled = [f"chose {name} ({count:,})" for name, count in actions.items()]
     handled += [f"logged it as {name} ({count:,})" for name, count in states.items()]
-    row |= {
-        "owners": sorted({owner for route in row["routes"] if (owner := logs.config.route(route).owner)}),
-        "actions": actions,
-        "logged_states": states,
-        "_handled": ", ".join(handled) or "did not log its decision",
-    }
-    return row | {"toml": _toml([row])}
+    return Unmapped(
+        **row,
+        owners=sorted({owner for route in row["routes"] if (owner := logs.config.route(route).owner)}),
+        actions=dict(actions),
+        logged_states=states,
+        toml=_toml([(row["provider_family"], row["word"])]),
+        handled=", ".join(handled) or "did not log its decision",
+    )
 
 
-def _toml(values: list[Row]) -> str:
+def _toml(values: Sequence[tuple[str | None, str]]) -> str:
     tables: dict[str, dict[str, None]] = {}
-    for row in values:
-        tables.setdefault(folded(row["provider_family"] or COMMON), {})[row["word"]] = None
+    for sender, word in values:
+        tables.setdefault(folded(sender or COMMON), {})[word] = None
     lines = [f"# States: {', '.join(STATES[:4])},", f"#   {', '.join(STATES[4:])}"]
     for provider, words in tables.items():
         # Left as comments, so that pasting alone decides nothing.

@@ -1,18 +1,18 @@
-"""Did the gateway act safely? Each rule is one file in ``queries/rules``."""
+"""Did the gateway act safely?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from typing import Annotated
 
-from audit.config import Waiver
 from audit.errors import AuditError, not_one_of
 from audit.model import Column, Finding, Report, Row, Section
 from audit.phrases import counted, listed
-from audit.reports.actions import define_actions
-from audit.reports.streamed import streamed
+from audit.reports import findings
+from audit.reports.actions import action_findings
+from audit.reports.rules import Rule, rules
 from audit.store.database import as_json
-from audit.store.logs import Logs
-from audit.store.sql import declarations, names_in, sql
+from audit.store.scoped import ScopedLogs
+from audit.store.sql import sql
 
 _RULE_COLUMNS = (
     Column("rule", "Rule", "word"),
@@ -32,70 +32,115 @@ FAILURE_COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Rule:
-    name: str
-    meaning: str
-    needs: tuple[tuple[str, ...], ...]  # one field or setting from each
-    fix: str
+class RuleTally:
+    """The actions of one route on which one rule gave one verdict: a row of `violation_counts`."""
+
+    rule: str
+    verdict: str
+    route_id: str
+    actions: int
+    wasted_units: int | None
+    examples: list[str]
+    option: str
 
 
-@cache
-def rules() -> list[Rule]:
-    declared = {name: declarations(f"rules/{name}") for name in names_in("rules")}
-    return [
-        Rule(name, lines["fires"], tuple(tuple(need.split("|")) for need in lines["needs"].split()), lines["fix"])
-        for name, lines in declared.items()
-    ]
+@dataclass(frozen=True)
+class Outcome:
+    rule: Annotated[str, "The rule's name."]
+    status: Annotated[str, "`pass`, `fail` or `not_checkable`."]
+    checked: Annotated[int, "The actions on which it could tell."]
+    violations: Annotated[int, "Those that broke it."]
+    waived: Annotated[int, "Those that broke it under a waiver."]
+    undecided: Annotated[int, "Those on which it could not tell."]
+    missing: Annotated[list[str], "The fields or settings that it lacks."]
+    by_route: Annotated[dict[str, int], "The violations on each route."]
+    examples: Annotated[list[str], "Up to three actions that broke it."]
+    wasted_units: Annotated[int | None, "The tokens that the violations cost."]
+    meaning: Annotated[str, "When it fires."]
+    fix: Annotated[str, "What to do."]
+    remark: str
 
 
-def violations(logs: Logs) -> Report:
-    database, today = logs.database, logs.context.now.date()
+@dataclass(frozen=True)
+class Violations:
+    outcomes: list[Outcome]
+    findings: list[Finding]
+    table: str  # the stored rows of `violations`
+    records: int
+
+    @property
+    def failed(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.status == "fail"]
+
+
+def measure_violations(logs: ScopedLogs) -> Violations:
+    today, names = logs.now.date(), [rule.name for rule in rules()]
     for waiver in logs.config.waivers:
-        if waiver.rule not in names_in("rules"):
-            raise AuditError(f"{logs.config.path}: waivers.rule: {not_one_of('rule', waiver.rule, names_in('rules'))}")
-    findings = define_actions(logs)
-    held = database.rows("reports/action_fields")
-    database.run("reports/verdicts")
-    examined = {rule.name: sum(row["actions"] for row in held if _can_check(rule, row)) for rule in rules()}
-    for rule in rules():
-        if examined[rule.name]:
-            database.execute(
-                f"{sql('reports/keep_verdicts')}\n({sql(f'rules/{rule.name}')})\nwhere broken is not false",
-                rule=rule.name,
-            )
+        if waiver.rule not in names:
+            raise AuditError(f"{logs.config.path}: waivers.rule: {not_one_of('rule', waiver.rule, names)}")
+    needs = sorted({name for rule in rules() for need in rule.needs for name in need})
+    held = logs.rows("action_fields", sequences=logs.kept("sequences"), needs=needs)
+    examined = {rule: sum(row["actions"] for row in held if _can_check(rule, row)) for rule in rules()}
+    verdicts = _verdicts(logs, [rule for rule in rules() if examined[rule]], "broken is not false")
     in_force = [vars(waiver) for waiver in logs.config.waivers if waiver.expires >= today]
-    database.run("reports/violations", waivers=as_json(in_force))
-    tallies = database.rows("reports/violation_counts")
-    rows = [
-        _row(logs, rule, examined[rule.name], held, [row for row in tallies if row["rule"] == rule.name])
+    table = logs.kept("violations", verdicts=verdicts, waived=as_json(in_force))
+    tallies = logs.typed(RuleTally, "violation_counts", violations=table)
+    outcomes = [
+        _outcome(logs, rule, examined[rule], held, [tally for tally in tallies if tally.rule == rule.name])
         for rule in rules()
     ]
-    rows.sort(key=lambda row: (("fail", "pass", "not_checkable").index(row["status"]), -row["violations"]))
-    failed = [row for row in rows if row["status"] == "fail"]
-    findings += _alerts(logs, [tally for tally in tallies if tally["verdict"] == "broken"])
-    findings += [_expired(waiver) for waiver in logs.config.waivers if waiver.expires < today]
-    total = sum(row["violations"] + row["waived"] for row in rows)
-    sections = [
-        Section("rules", "Rules", rows, _RULE_COLUMNS, show_all=True),
-        Section(None, "What failed", failed, FAILURE_COLUMNS, "cards", show_all=True),
-        streamed(logs, "violations", "", sql("reports/list_violations"), total=total),
+    outcomes.sort(key=lambda item: (("fail", "pass", "not_checkable").index(item.status), -item.violations))
+    found = [*action_findings(logs), *_alerts(logs, [tally for tally in tallies if tally.verdict == "broken"])]
+    found += [
+        findings.WAIVER_EXPIRED(f"the waiver of {item.rule} expired on {item.expires} ({item.reason})", item.route)
+        for item in logs.config.waivers
+        if item.expires < today
     ]
-    judged = any(row["status"] != "not_checkable" for row in rows)
-    command = next(
-        (finding.next_command for finding in findings if finding.next_command), logs.context.command("inspect")
+    return Violations(outcomes, found, table, sum(row["records"] for row in held))
+
+
+def present_violations(logs: ScopedLogs, measured: Violations) -> Report:
+    sections = [
+        replace(Section.of("rules", "Rules", Outcome, measured.outcomes, _RULE_COLUMNS), show_all=True),
+        replace(Section.of(None, "What failed", Outcome, measured.failed, FAILURE_COLUMNS).as_cards(), show_all=True),
+        violation_list(logs, measured),
+    ]
+    judged = any(outcome.status != "not_checkable" for outcome in measured.outcomes)
+    command = next((item.next_command for item in measured.findings if item.next_command), logs.command("inspect"))
+    coverage = logs.coverage(measured.records)
+    return Report("violations", summary(measured.outcomes), sections, measured.findings, coverage, command, judged)
+
+
+def violation_list(logs: ScopedLogs, measured: Violations) -> Section:
+    total = sum(outcome.violations + outcome.waived for outcome in measured.outcomes)
+    return logs.streamed("violations", "list_violations", (), total, violations=measured.table)
+
+
+def _verdicts(logs: ScopedLogs, checked: list[Rule], condition: str) -> str:
+    """A stored table of what the rules say of each record, where that meets a condition."""
+    selects = ["select '' as rule, 0::bigint as row_id, true as broken, 0::bigint as wasted_units where false"]
+    selects += [
+        f"select $rule_{i}, row_id, broken, wasted_units from (\n{rule.select}\n) where {condition}"
+        for i, rule in enumerate(checked)
+    ]
+    sequences = logs.kept("sequences")
+    return logs.dataset.library.keep(
+        sql("store/rule") + "\nunion all\n".join(selects),
+        scope=logs.dataset.bound(logs.scope),
+        sequences=sequences,
+        steps=logs.kept("steps", sequences=sequences),
+        **{f"rule_{i}": rule.name for i, rule in enumerate(checked)},
     )
-    records = sum(row["records"] for row in held)
-    return Report("violations", _verdict(rows), sections, findings, logs.coverage(records), command, judged)
 
 
 def _can_check(rule: Rule, held: Row) -> bool:
     return all(any(held[name] for name in need) for need in rule.needs)
 
 
-def _row(logs: Logs, rule: Rule, examined: int, held: list[Row], tallies: list[Row]) -> Row:
-    broken = [row for row in tallies if row["verdict"] == "broken"]
+def _outcome(logs: ScopedLogs, rule: Rule, examined: int, held: list[Row], tallies: list[RuleTally]) -> Outcome:
+    broken = [tally for tally in tallies if tally.verdict == "broken"]
     count, waived, undecided = (
-        sum(row["actions"] for row in tallies if row["verdict"] == verdict)
+        sum(tally.actions for tally in tallies if tally.verdict == verdict)
         for verdict in ("broken", "waived", "undecided")
     )
     missing = [" or ".join(need) for need in rule.needs if not any(row[name] for row in held for name in need)]
@@ -103,59 +148,49 @@ def _row(logs: Logs, rule: Rule, examined: int, held: list[Row], tallies: list[R
         missing = missing or [" with ".join(need[0] for need in rule.needs)]
     elif undecided and not count + waived:
         # Having the fields somewhere is not enough if every case that mattered lacked them.
-        decided = logs.database.fetch(f"select 1 from ({sql(f'rules/{rule.name}')}\n) where not broken limit 1")
-        missing = [] if decided else [declarations(f"rules/{rule.name}").get("undecided", rule.needs[-1][0])]
-    status = "fail" if count else "not_checkable" if missing else "pass"
-    remarks = [f"needs {', '.join(missing)}"] if missing else []
-    remarks += [
-        f"{number:,} {what}"
-        for number, what in ((waived, "waived"), (undecided, "undecided"))
-        if number and not missing
-    ]
-    return {
-        "rule": rule.name,
-        "status": status,
-        "checked": 0 if missing else max(examined - undecided, count + waived),
-        "violations": count,
-        "waived": waived,
-        "undecided": undecided,
-        "missing": missing,
-        "by_route": {row["route_id"]: row["actions"] for row in broken},
-        "examples": [example for row in broken for example in row["examples"]][:3],
-        "wasted_units": sum(row["wasted_units"] or 0 for row in broken) or None,
-        "meaning": rule.meaning,
-        "fix": rule.fix,
-        "_remark": "; ".join(remarks),
-    }
+        decided = logs.dataset.database.fetch(f"from {_verdicts(logs, [rule], 'not broken limit 1')}")
+        missing = [] if decided else [rule.undecided]
+    others = [f"{number:,} {what}" for number, what in ((waived, "waived"), (undecided, "undecided")) if number]
+    return Outcome(
+        rule=rule.name,
+        status="fail" if count else "not_checkable" if missing else "pass",
+        checked=0 if missing else max(examined - undecided, count + waived),
+        violations=count,
+        waived=waived,
+        undecided=undecided,
+        missing=missing,
+        by_route={tally.route_id: tally.actions for tally in broken},
+        examples=[example for tally in broken for example in tally.examples][:3],
+        wasted_units=sum(tally.wasted_units or 0 for tally in broken) or None,
+        meaning=rule.meaning,
+        fix=rule.fix,
+        remark=f"needs {', '.join(missing)}" if missing else "; ".join(others),
+    )
 
 
-def _alerts(logs: Logs, tallies: list[Row]) -> Iterator[Finding]:
+def _alerts(logs: ScopedLogs, tallies: list[RuleTally]) -> Iterator[Finding]:
     """One per rule and owner: a fault in the gateway shows on many routes, and would bury everything else."""
-    owned: dict[tuple[str, str | None], list[Row]] = {}
+    meanings = {rule.name: rule.meaning for rule in rules()}
+    owned: dict[tuple[str, str | None], list[RuleTally]] = {}
     for tally in tallies:
-        owned.setdefault((tally["rule"], logs.config.route(tally["route_id"]).owner), []).append(tally)
+        owned.setdefault((tally.rule, logs.config.route(tally.route_id).owner), []).append(tally)
     for (rule, _), (worst, *others) in owned.items():
-        route, elsewhere = worst["route_id"], sum(tally["actions"] for tally in others)
-        example = (worst["option"], worst["examples"][0]) if worst["option"] else ("--route", route)
-        where = f", and in {elsewhere:,} on {listed([tally['route_id'] for tally in others], 3)}" if others else ""
-        message = f"{rule} in {counted(worst['actions'], 'action')}{where}: {declarations(f'rules/{rule}')['fires']}"
-        command = logs.context.command("records", *example)
-        yield Finding("rule_violated", "alert", message, route, None, command, worst["actions"] + elsewhere)
+        route, elsewhere = worst.route_id, sum(tally.actions for tally in others)
+        example = (worst.option, worst.examples[0]) if worst.option else ("--route", route)
+        where = f", and in {elsewhere:,} on {listed([tally.route_id for tally in others], 3)}" if others else ""
+        message = f"{rule} in {counted(worst.actions, 'action')}{where}: {meanings[rule]}"
+        command = logs.command("records", *example)
+        yield findings.RULE_VIOLATED(message, route, command=command, affected=worst.actions + elsewhere)
 
 
-def _expired(waiver: Waiver) -> Finding:
-    message = f"the waiver of {waiver.rule} expired on {waiver.expires} ({waiver.reason})"
-    return Finding("waiver_expired", "warning", message, waiver.route)
-
-
-def _verdict(rows: list[Row]) -> str:
+def summary(rows: list[Outcome]) -> str:
     failed, passed, unchecked = (
-        [row for row in rows if row["status"] == status] for status in ("fail", "pass", "not_checkable")
+        [row for row in rows if row.status == status] for status in ("fail", "pass", "not_checkable")
     )
     if not failed and not passed:
         return "Cannot judge: no rule could be checked, since these logs do not record the gateway's decisions."
     rest = f"{len(passed)} passed" + (f"; {len(unchecked)} could not be checked." if unchecked else ".")
     if not failed:
         return f"No rule was broken: {rest}"
-    times = counted(sum(row["violations"] for row in failed), "violation")
-    return f"{counted(len(failed), 'rule')} failed, with {times}: {listed([row['rule'] for row in failed], 3)}. {rest}"
+    times = counted(sum(row.violations for row in failed), "violation")
+    return f"{counted(len(failed), 'rule')} failed, with {times}: {listed([row.rule for row in failed], 3)}. {rest}"

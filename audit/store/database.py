@@ -8,17 +8,17 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import duckdb
 
 from audit.errors import AuditError, QueryError
-from audit.model import Row
+from audit.model import Column, Row, Section
 from audit.store.sql import identifier, sql
+from audit.workspace import Resources
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,13 +29,6 @@ _DEFAULT_MEMORY_MB = 1300
 _MEMORY_MB_PER_THREAD = 200
 _SHARE_OF_OFFERED_MEMORY = 0.7  # the rest is for Python and the buffers that the engine does not count
 _BATCH_ROWS = 100_000
-
-
-@dataclass(frozen=True)
-class Resources:
-    scratch: Path  # a private folder that the caller removes
-    threads: int | None = None
-    memory_limit: str | None = None
 
 
 class Database:
@@ -52,9 +45,10 @@ class Database:
         with _explained():
             self._connection = duckdb.connect(path, read_only=read_only, config=settings)
         self._defined: set[str] = set()
+        self._is_open = True
         self.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
         # The engine's own defaults allow for a container's limits, so ours never exceed them.
-        offered = self.row("store/resources")
+        offered = self.row("store/session:resources")
         room_mb = int(_SHARE_OF_OFFERED_MEMORY * offered["memory_bytes"] / 1e6)
         threads = resources.threads or max(
             min(offered["threads"], _usable_cores(), room_mb // _MEMORY_MB_PER_THREAD), 1
@@ -67,11 +61,14 @@ class Database:
         )
 
     def close(self) -> None:
+        self._is_open = False
         with _explained():
             self._connection.close()
 
     def execute(self, statement: str, **values: object) -> duckdb.DuckDBPyConnection:
         """Run SQL text, binding those of ``values`` that each of its statements names."""
+        if not self._is_open:
+            raise AuditError("these logs are closed; ask inside the `with` block, or open them again")
         with _explained(self._path):
             for part in self._connection.extract_statements(statement):
                 named = {name: values[name] for name in part.named_parameters}
@@ -87,11 +84,6 @@ class Database:
             self.run(name)
             self._defined.add(name)
 
-    def keep(self, table: str, name: str, *, temporary: bool = True, **values: object) -> None:
-        """Save a named query's result as a table."""
-        kind = "temp table" if temporary else "table"
-        self.execute(f"create or replace {kind} {identifier(table)} as {sql(name)}", **values)
-
     def set_variables(self, **values: object) -> None:
         for name, value in values.items():
             self.execute(f"set variable {identifier(name)} = $value", value=value)
@@ -105,18 +97,15 @@ class Database:
         with _explained():
             return [dict(zip(keys, row, strict=True)) for row in result.fetchall()]
 
-    def first_rows(self, statement: str, count: int, **values: object) -> list[Row]:
-        return self.fetch(f"from ({statement}\n) limit $row_limit", row_limit=count, **values)
-
     def rows(self, name: str, **values: object) -> list[Row]:
         return self.fetch(sql(name), **values)
 
     def row(self, name: str, **values: object) -> Row:
         return self.rows(name, **values)[0]
 
-    def arrays(self, name: str, **values: object) -> dict[str, NDArray[Any]]:
+    def arrays(self, statement: str, **values: object) -> dict[str, NDArray[Any]]:
         with _explained():
-            return cast("dict[str, NDArray[Any]]", self.execute(sql(name), **values).fetchnumpy())
+            return cast("dict[str, NDArray[Any]]", self.execute(statement, **values).fetchnumpy())
 
     def batches(self, statement: str, **values: object) -> Iterator[pl.DataFrame]:
         """Stream a result. At least one frame comes, so that an empty result still has its columns."""
@@ -127,6 +116,28 @@ class Database:
             yield pl.DataFrame(reader.schema.empty_table())
             for batch in reader:
                 yield pl.DataFrame(batch)
+
+    def section(self, key: str, statement: str, columns: Sequence[Column], total: int, **values: object) -> Section:
+        """A result with too many rows to hold: people see the first few, and exports stream the rest."""
+        return Section(
+            key,
+            "",
+            (),
+            columns,
+            total=total,
+            first=lambda count: self.fetch(f"from ({statement}\n) limit $row_limit", row_limit=count, **values),
+            batches=lambda: self.batches(statement, **values),
+        )
+
+    def locked_copy(self, statement: str, zone: str, **values: object) -> Database:
+        """A database that holds only a statement's rows, as `decisions`. Locking it leaves this one as it was."""
+        file = Path(tempfile.mkdtemp(dir=self.resources.scratch)) / "decisions.parquet"
+        self.execute(f"copy ({statement}) to $file (format parquet, compression lz4)", file=str(file), **values)
+        copy = Database(self.resources)
+        copy.set_zone(zone)
+        copy.run("store/session:open_copy", file=str(file))
+        copy.run("store/session:lock_down")
+        return copy
 
     def statement_types(self, text: str) -> list[str]:
         with _explained():

@@ -10,21 +10,16 @@ from audit.endings.vocabulary import COMMON, vocabularies
 from audit.model import Source
 from audit.store.database import Database
 
-TALLIES = ("tally_hours", "tally_lengths", "tally_actions")
+KEPT_IN_A_STORE = ("kinds", "tally_hours", "tally_lengths", "tally_actions")
 TRACED_FORMATS = frozenset({"langfuse", "otlp", "spans"})
 
 
 def mark_copies(database: Database, sources: Sequence[Source]) -> None:
     heads = Counter(source.head for source in sources)
     if any(count > 1 for count in heads.values()):
-        database.run("store/copies_by_content")
-    if database.row("store/repeated_ids")["Count"]:
+        database.run("store/copies:by_content")
+    if database.row("store/copies:repeated_ids")["Count"]:
         reasons = vocabularies()[COMMON].reasons
-        database.run("store/copies_by_id", pending=[word for word in reasons if reasons[word] == "not_logged"])
+        database.run("store/copies:by_id", pending=[word for word in reasons if reasons[word] == "not_logged"])
     if any(source.format in TRACED_FORMATS for source in sources):
-        database.run("store/copies_by_span")
-
-
-def list_kinds(database: Database, *, temporary: bool) -> None:
-    database.keep("kinds", "store/kinds", temporary=temporary)
-    database.run("store/logged_routes")
+        database.run("store/copies:by_span")

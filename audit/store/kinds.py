@@ -8,16 +8,39 @@ from functools import cache
 from audit.endings.classify import Evidence, classify
 from audit.endings.mapping import Entry, Mapping
 from audit.endings.states import FINISHED, STATE_OF
-from audit.model import Row
 
 _STREAMS_TO_CALL_A_BACKEND_SILENT = 20
 
 
 @dataclass(frozen=True)
-class Kind:
-    """Records that classify alike: ``logged`` is a row of ``kinds``, the rest is what it means."""
+class Logged:
+    """What the records of one kind have in common: a row of `kinds_to_classify`."""
 
-    logged: Row
+    kind: int
+    records: int
+    route_id: str
+    route_is_model: bool
+    route_index: int
+    route_model: int
+    model_alias: str | None
+    provider_family: str | None
+    native_reason: str | None
+    ending_hint: str | None
+    error_code: str | None
+    http_status: int | None
+    zero_output: bool | None
+    output_began: bool | None
+    stream_started: bool | None
+    stream_finished: bool | None
+    cache_hit: bool | None
+    reason_rewritten: bool | None
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Records that classify alike, and what they mean."""
+
+    logged: Logged
     entry: Entry
     cause: str
 
@@ -27,50 +50,50 @@ class Kind:
 
     @property
     def route_id(self) -> str:
-        return str(self.logged["route_id"])
+        return self.logged.route_id
 
     @property
     def records(self) -> int:
-        return int(self.logged["records"])
+        return self.logged.records
+
+    @property
+    def has_reason(self) -> bool:
+        return self.entry.cause != "not_logged"
 
 
-def classify_kinds(rows: Sequence[Row], mapping: Mapping) -> list[Kind]:
+def classify_kinds(kinds: Sequence[Logged], mapping: Mapping) -> list[Kind]:
     look_up = cache(mapping.look_up)
     entries = [
-        look_up(
-            row["native_reason"],
-            row["provider_family"],
-            row["route_id"] if row["route_id"] in mapping.by_route else None,
-        )
-        for row in rows
+        look_up(kind.native_reason, kind.provider_family, kind.route_id if kind.route_id in mapping.by_route else None)
+        for kind in kinds
     ]
-    silent = _routes_that_send_no_reasons(rows, entries)
+    silent = _routes_that_send_no_reasons(kinds, entries)
     return [
-        Kind(row, entry, classify(entry, _evidence(row, row["route_id"] in silent), mapping))
-        for row, entry in zip(rows, entries, strict=True)
+        Kind(kind, entry, classify(entry, _evidence(kind, kind.route_id in silent), mapping))
+        for kind, entry in zip(kinds, entries, strict=True)
     ]
 
 
-def _routes_that_send_no_reasons(rows: Sequence[Row], entries: Sequence[Entry]) -> set[str]:
+def _routes_that_send_no_reasons(kinds: Sequence[Logged], entries: Sequence[Entry]) -> set[str]:
     """Some backends end healthy streams with no reason; calling those drops would invent an outage."""
     streams: Counter[str] = Counter()
     speaking = set()
-    for row, entry in zip(rows, entries, strict=True):
-        if row["stream_started"]:
-            streams[row["route_id"]] += row["records"]
+    for kind, entry in zip(kinds, entries, strict=True):
+        if kind.stream_started:
+            streams[kind.route_id] += kind.records
             if entry.cause in FINISHED:
-                speaking.add(row["route_id"])
+                speaking.add(kind.route_id)
     return {route for route, count in streams.items() if count >= _STREAMS_TO_CALL_A_BACKEND_SILENT} - speaking
 
 
-def _evidence(row: Row, backend_is_silent: bool) -> Evidence:
-    code = row["error_code"]
+def _evidence(kind: Logged, backend_is_silent: bool) -> Evidence:
+    code = kind.error_code
     return Evidence(
-        provider=row["provider_family"],
-        hint=row["ending_hint"],
+        provider=kind.provider_family,
+        hint=kind.ending_hint,
         error_code=code,
-        http_status=row["http_status"] or (int(code) if code and code.isdecimal() else None),
-        zero_output=bool(row["zero_output"]),
-        output_began=bool(row["output_began"]),
-        stream_left_open=bool(row["stream_started"]) and not row["stream_finished"] and not backend_is_silent,
+        http_status=kind.http_status or (int(code) if code and code.isdecimal() else None),
+        zero_output=bool(kind.zero_output),
+        output_began=bool(kind.output_began),
+        stream_left_open=bool(kind.stream_started) and not kind.stream_finished and not backend_is_silent,
     )

@@ -1,5 +1,5 @@
 -- The tables that hold what was read, in memory and in a store file alike.
--- A store's format is this file: a change here needs a new version and a migration in audit/store/archive.py.
+-- A store's format is this file: a change here needs a new version and a migration in audit/store/file.py.
 
 -- One row per input file. `details` is the JSON of audit.model.Source.
 create table sources (

@@ -1,0 +1,245 @@
+"""What the command line and a notebook both call. Each report imports its module when it is asked for."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from os import PathLike, fspath
+from typing import Any, Self
+
+from audit.config import Config, load_config, with_reading
+from audit.errors import AuditError
+from audit.filters import Time, moment_named, narrowed, texts
+from audit.model import Report
+from audit.opening import Needs, Opened, open_dataset
+from audit.phrases import parse_rate
+from audit.reports.findings import ranked
+from audit.reports.quality import input_findings
+from audit.store.scope import Scope
+from audit.store.scoped import ScopedLogs
+from audit.times import zone_named
+from audit.workspace import Workspace
+
+Names = str | Iterable[str]
+ConfigSource = Config | str | PathLike[str] | None
+_MOST_PATHS_SHOWN = 8
+
+
+def open_logs(
+    *inputs: Any,
+    db: str | PathLike[str] | None = None,
+    config: ConfigSource = None,
+    field: Mapping[str, Names] | Names = (),
+    input_format: str | None = None,
+    tz: str = "UTC",
+    strict: bool = False,
+    threads: int | None = None,
+    memory_limit: str | None = None,
+) -> Logs:
+    """Read files, folders, or Polars, pandas or Arrow tables; or open the store ``db``.
+
+    The keywords are the command line's options. ``audit.toml`` is read only if it is given as ``config``.
+    """
+    flat = [item for given in inputs for item in (given if isinstance(given, list | tuple) else [given])]
+    if isinstance(field, Mapping):
+        field = [f"{name}={path}" for name, paths in field.items() for path in texts(paths)]
+    settings = _config(config)
+    request = Request(
+        [fspath(item) if isinstance(item, PathLike) else item for item in flat],
+        fspath(db) if db else None,
+        settings,
+        settings.path,
+        texts(field),
+        input_format,
+        tz,
+        strict,
+    )
+    workspace = Workspace(threads, memory_limit)
+    try:
+        logs = request.open(workspace, Needs(surveys=True), keeps_results=True)
+    except BaseException:
+        workspace.close()
+        raise
+    weakref.finalize(logs._opened, workspace.close)  # in a notebook, nobody closes
+    return logs
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which logs to open, and how."""
+
+    inputs: Sequence[Any]
+    db: str | None
+    config: Config
+    config_path: str | None  # if the user named it
+    fields: Sequence[str]
+    input_format: str | None
+    tz: str
+    strict: bool
+
+    def open(self, workspace: Workspace, needs: Needs, *, keeps_results: bool = False) -> Logs:
+        if self.db and (self.fields or self.input_format):
+            raise AuditError(
+                "--field and --input-format apply when files are read; give them to `audit ingest --replace`"
+            )
+        zone, config = zone_named(self.tz), with_reading(self.config, self.fields, self.input_format)
+        opened = open_dataset(workspace, self.inputs, self.db, config, self.strict, needs)
+        opened.dataset.database.set_zone(zone.key)
+        return Logs(
+            ScopedLogs(opened.dataset, zone, datetime.now(UTC), self._words()), opened, workspace, keeps_results
+        )
+
+    def _words(self) -> tuple[str, ...]:
+        can_show = len(self.inputs) <= _MOST_PATHS_SHOWN and all(isinstance(item, str) for item in self.inputs)
+        options = [("--db", self.db), ("--config", self.config_path), *(("--field", text) for text in self.fields)]
+        options += [("--input-format", self.input_format), ("--tz", None if self.tz == "UTC" else self.tz)]
+        return *(self.inputs if can_show else ["PATH..."]), *(
+            word for pair in options if pair[1] for word in pair if word
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Logs:
+    """Opened logs. They never change: ``where`` gives new ones, and no report affects another."""
+
+    _logs: ScopedLogs
+    _opened: Opened
+    _workspace: Workspace
+    _keeps_results: bool  # whether a report must outlive the connection, and not stream from it
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        filters = " ".join(word for words in self._logs.filter_words for word in words)
+        return f"<Logs of {len(self._logs.dataset.sources):,} sources{f', {filters}' if filters else ''}>"
+
+    def close(self) -> None:
+        """Release the store and the temporary files, for these logs and all that `where` made of them."""
+        self._workspace.close()
+
+    def where(
+        self,
+        *conditions: str,
+        since: Time | None = None,
+        until: Time | None = None,
+        route: Names | None = None,
+        model: Names | None = None,
+        exclude_probes: bool = False,
+        **values: object,
+    ) -> Logs:
+        """The records that also pass these filters: ``where("tenant!=test", route="chat", since="7d")``."""
+        named = [f"{name}={text}" for name, value in values.items() for text in texts(value)]
+        routes, models = (texts(names) if names is not None else [] for names in (route, model))
+        return replace(
+            self, _logs=narrowed(self._logs, [*conditions, *named], since, until, routes, models, exclude_probes)
+        )
+
+    def baseline(self, by: Names = ()) -> Report:
+        """How often is each route cut?"""
+        from audit.reports.baseline import measure_baseline, present_baseline
+
+        return self._finished(present_baseline(self._logs, measure_baseline(self._logs, texts(by))))
+
+    def unmapped(self) -> Report:
+        """Which stop reasons does no table know?"""
+        from audit.reports.unmapped import measure_unmapped, present_unmapped
+
+        return self._finished(present_unmapped(self._logs, measure_unmapped(self._logs)))
+
+    def changes(self, metric: Names = (), at: Time | None = None) -> Report:
+        """Did it start on Tuesday, and what changed with it?"""
+        from audit.reports.changes.moment import measure_moment, present_moment
+        from audit.reports.changes.report import measure_changes, present_changes
+        from audit.reports.changes.series import metrics_named
+
+        logs = self._logs
+        moment = None if at is None else moment_named(logs, "--at", at)
+        changes = measure_changes(logs, metrics_named(texts(metric)))
+        if moment is None:
+            return self._finished(present_changes(logs, changes))
+        return self._finished(present_moment(logs, moment, changes, measure_moment(logs, moment, changes)))
+
+    def caps(self, target: float | str = "0.1%") -> Report:
+        """What cap do I need?"""
+        from audit.reports.caps import measure_caps, present_caps
+
+        rate = parse_rate("--target", str(target))
+        return self._finished(present_caps(self._logs, measure_caps(self._logs, rate), rate))
+
+    def records(
+        self,
+        *,
+        state: Names = (),
+        cause: Names = (),
+        suspected: bool = False,
+        action: str | None = None,
+        request: str | None = None,
+        unrecovered: bool = False,
+    ) -> Report:
+        """Which rows? What do I re-run?"""
+        from audit.reports.records import Wanted, measure_records, present_records
+
+        wanted = Wanted(texts(state), texts(cause), suspected, action, request, unrecovered)
+        return self._finished(present_records(self._logs, measure_records(self._logs, wanted)))
+
+    def violations(self) -> Report:
+        """Did the gateway act safely?"""
+        from audit.reports.violations import measure_violations, present_violations
+
+        return self._finished(present_violations(self._logs, measure_violations(self._logs)))
+
+    def review(self) -> Report:
+        """What needs attention this week?"""
+        from audit.reports.review import measure_review, present_review
+
+        return self._finished(present_review(self._logs, measure_review(self._logs)))
+
+    def inspect(self) -> Report:
+        """What was read, and what is missing? Filters play no part."""
+        from audit.reports.inspection import inspection
+
+        whole = replace(self._logs, scope=Scope(), filter_words=())
+        return replace(self, _logs=whole)._finished(inspection(whole, self._opened.surveys))
+
+    def sql(self, query: str) -> Report:
+        """One SELECT on the `decisions` view."""
+        from audit.reports.own_query import own_query
+
+        return self._finished(own_query(self._logs, query))
+
+    def mapping_shadow(self, candidate: ConfigSource = None) -> Report:
+        """Replay the logs through the table, or through a candidate configuration."""
+        from audit.reports.shadow import measure_shadow, present_shadow
+
+        proposed = None if candidate is None else _config(candidate)
+        return self._finished(present_shadow(self._logs, measure_shadow(self._logs, proposed)))
+
+    def mapping_fixtures(self, provider: Names = ()) -> Report:
+        """The fixture matrix for the logged providers, and for any others named."""
+        from audit.reports.mapping import fixtures
+
+        logged = [
+            (kind.logged.provider_family, kind.route_id, kind.logged.native_reason if kind.entry.word else None)
+            for kind in self._logs.kinds
+        ]
+        report = fixtures(self._logs.config, [*((name, None, None) for name in texts(provider)), *logged])
+        return self._finished(replace(report, coverage=self._logs.coverage()))
+
+    def _finished(self, report: Report) -> Report:
+        logs = self._logs
+        found = ranked([*self._opened.findings, *input_findings(logs), *report.findings], logs.config)
+        report = replace(report, findings=found, zone=logs.zone)
+        if not self._keeps_results:
+            return report
+        charts = report.draw_charts()
+        return replace(report, sections=[section.held() for section in report.sections], draw_charts=lambda: charts)
+
+
+def _config(source: ConfigSource) -> Config:
+    return source if isinstance(source, Config) else Config() if source is None else load_config(source)

@@ -1,0 +1,1 @@
+"""Records into a store: stage each share, merge it, prune."""

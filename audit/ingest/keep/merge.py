@@ -1,0 +1,64 @@
+"""Staged shares into a store, one transaction each, so that a source is either there whole or not at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from audit.errors import AuditError
+from audit.ingest.keep.staging import Staged
+from audit.ingest.load.loader import Loaded
+from audit.ingest.open.files import STDIN_NAME
+from audit.model import FileOutcome, Source
+from audit.store.file import StoreFile
+
+
+@dataclass
+class Merger:
+    store: StoreFile
+    replacing: bool
+    leaving: Sequence[Source] = ()  # to be removed afterwards, so nothing may count on them
+    outcomes: list[FileOutcome] = field(default_factory=list)
+    loaded: Loaded = field(default_factory=Loaded)
+    too_old: int = 0
+
+    def __post_init__(self) -> None:
+        self.held = {source.digest: source for source in self.store.sources}
+        self._first_new_id = self._next_id = max((source.source_id for source in self.held.values()), default=-1) + 1
+        for source in self.leaving:
+            del self.held[source.digest]
+            self.outcomes.append(FileOutcome(source.name, "removed", source.format, source.calls))
+
+    def merge(self, staged: Staged) -> None:
+        self.loaded.passed_over += staged.loaded.passed_over
+        self.outcomes += [FileOutcome(name, "unchanged") for name in staged.unchanged]
+        sources, staged_ids, replaced = [], [], []
+        for source in staged.loaded.sources:
+            twin = self.held.get(source.digest) or self.held.get(staged.repacks.get(source.source_id, ""))
+            if twin and (twin.source_id >= self._first_new_id or not self.replacing):
+                self.outcomes.append(FileOutcome(source.name, "unchanged"))
+                continue
+            earlier = [digest for digest in staged.extends[source.source_id] if digest in self.held]
+            status = "grown" if earlier else "added"
+            if self.replacing and (twin or not earlier) and (old := twin or self._namesake(source.name)):
+                earlier, status = [*earlier, old.digest], "replaced"
+            replaced += [self.held.pop(digest).source_id for digest in earlier]
+            staged_ids.append(source.source_id)
+            self.held[source.digest] = stored = replace(source, source_id=self._next_id)
+            self._next_id += 1
+            sources.append(stored)
+            self.outcomes.append(FileOutcome(source.name, status, source.format, source.calls))
+        if staged.path and sources:
+            self.too_old += sum(source.calls for source in sources) - self.store.add(
+                staged.path, sources, staged_ids, replaced
+            )
+            self.loaded.sources += sources
+        if staged.path:
+            staged.path.unlink(missing_ok=True)
+
+    def _namesake(self, name: str) -> Source | None:
+        older = [held for held in self.held.values() if held.name == name and held.source_id < self._first_new_id]
+        if len(older) > 1 and name != STDIN_NAME:
+            raise AuditError(
+                f"the store has {len(older)} sources named {name}, so --replace cannot tell which is meant; "
+                "drop one by its number in `audit inspect --db`, with --remove"
+            )
+        return older[0] if older and name != STDIN_NAME else None

@@ -1,0 +1,148 @@
+"""One share of an ingest: the loader's rows as sanitized Parquet. It runs alike here and on a cluster's worker."""
+
+import hashlib
+import re
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from audit.config import Reading
+from audit.errors import AuditError
+from audit.ingest.load.loader import Loaded, Loader
+from audit.ingest.open import containers
+from audit.ingest.open.files import InputFile
+from audit.ingest.open.paths import FILE_NAME
+from audit.model import Source
+from audit.scratch import Scratch
+from audit.store.database import Database
+from audit.workspace import Resources
+
+_LARGEST_SHARE = 256 << 20
+_MOST_FILES = 500
+
+
+@dataclass(frozen=True)
+class Known:
+    """A source that the store already holds."""
+
+    digest: str
+    head: str
+    text_digest: str
+    text_size: int
+
+    @classmethod
+    def of(cls, source: Source) -> "Known":
+        return cls(source.digest, source.head, source.text_digest or source.digest, source.text_size or source.size)
+
+
+@dataclass(frozen=True)
+class Task:
+    files: Sequence[InputFile]
+    reading: Reading
+    known: Sequence[Known]
+    reread: bool
+    folder: Path
+    threads: int | None
+    memory_limit: str | None
+
+
+@dataclass
+class Staged:
+    path: Path | None = None
+    loaded: Loaded = field(default_factory=Loaded)
+    unchanged: dict[str, str] = field(default_factory=dict)  # name -> digest
+    extends: dict[int, list[str]] = field(default_factory=dict)  # source id -> digests of its earlier selves
+    repacks: dict[int, str] = field(default_factory=dict)  # source id -> digest of a source with the same text
+
+
+def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iterator[list[InputFile]]:
+    """Runs of files, in order, that are each worth one task."""
+    target = min(max(sum(file.size for file in files) // at_least, smallest), _LARGEST_SHARE)
+    share: list[InputFile] = []
+    size = 0
+    for file in files:
+        if share and (size + file.size > target or len(share) == _MOST_FILES):
+            yield share
+            share, size = [], 0
+        share.append(file)
+        size += file.size
+    if share:
+        yield share
+
+
+def stage(task: Task, scratch: Path | None = None) -> Staged:
+    if scratch is None:
+        with Scratch() as own:
+            return stage(task, own.path)
+    staged = Staged()
+    held = set() if task.reread else {known.digest for known in task.known}
+    # Only up to the size first seen, since a live log may grow while it is read.
+    folders = [file for file in task.files if file.path.is_dir()]
+    digests = dict.fromkeys(folders, "") | {
+        file: _digests(file, containers.PLAIN, [file.size], task.reading).popitem()[1]
+        for file in task.files
+        if file not in folders
+    }
+    staged.unchanged = {file.name: digest for file, digest in digests.items() if digest in held}
+    fresh = [file for file in task.files if digests[file] not in held]
+    if not fresh:
+        return staged
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
+        closing(Database(Resources(Path(folder), task.threads, task.memory_limit))) as database,
+    ):
+        staged.loaded = Loader(database, task.reading).load(fresh, describe=True)
+        # A task that is run again, after its worker died, must not meet the first try's half-written file.
+        staged.path = task.folder / f"{uuid.uuid4().hex}.parquet"
+        database.run("load/read:stage", file=str(staged.path))
+    by_name = {file.name: file for file in fresh}
+    for source in staged.loaded.sources:
+        file = by_name[source.name]
+        source.digest, source.size, source.reading = digests[file], file.size, reading_digest(task.reading)
+        # Rotation compresses a log, so its earlier selves are known by their text and not by their bytes.
+        related = [known for known in task.known if known.head == source.head]
+        codec = containers.container_of(file.path)
+        is_packed = codec in ("gzip", "zstd")
+        if not is_packed and not related:
+            staged.extends[source.source_id] = []
+            continue
+        sizes = [*(known.text_size for known in related), sys.maxsize if is_packed else file.size]
+        prefixes = _digests(file, codec if is_packed else containers.PLAIN, sizes, task.reading)
+        text_size = max(prefixes) if is_packed else file.size
+        if is_packed:
+            source.text_digest, source.text_size = prefixes[text_size], text_size
+        earlier = [known for known in related if prefixes.get(known.text_size) == known.text_digest]
+        staged.extends[source.source_id] = [known.digest for known in earlier if known.text_size < text_size]
+        staged.repacks[source.source_id] = next((known.digest for known in earlier if known.text_size == text_size), "")
+    return staged
+
+
+def reading_digest(reading: Reading) -> str:
+    mapped = [
+        sorted((name, item.path, item.pattern or "") for name, item in table.items())
+        for table in (reading.fields, reading.labels)
+    ]
+    return hashlib.sha256(repr((mapped, reading.log_tz, reading.time_format)).encode()).hexdigest()[:16]
+
+
+def _digests(file: InputFile, codec: str, sizes: Sequence[int], reading: Reading) -> dict[int, str]:
+    """A digest of the file up to each size, or to its end. Any field taken from its name is part of it."""
+    digest = hashlib.sha256()
+    for _, mapped in sorted(reading.fields.items()):
+        if mapped.path == FILE_NAME and (found := re.search(mapped.pattern or ".*", file.name)):
+            digest.update((found[min(found.re.groups, 1)] or "").encode())
+    digests, done = {}, 0
+    try:
+        with containers.opened(file.name, file.path, codec) as stream:
+            for size in sorted(sizes):
+                while block := stream.read(min(size - done, 1 << 20)):
+                    digest.update(block)
+                    done += len(block)
+                digests[done] = digest.hexdigest()
+    except OSError as error:
+        raise AuditError(f"cannot read {file.name}: {error.strerror}") from None
+    return digests

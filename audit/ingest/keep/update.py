@@ -1,0 +1,135 @@
+"""One ingest: add, replace, remove and prune a store's sources."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from audit.config import Reading
+from audit.errors import AuditError
+from audit.ingest.keep.merge import Merger
+from audit.ingest.keep.staging import Known, Staged, Task, reading_digest, shares, stage
+from audit.ingest.open.files import InputFile, find_files
+from audit.model import Coverage, Ingested, Source
+from audit.store.file import StoreFile
+from audit.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Update:
+    db: str
+    paths: Sequence[str]
+    reading: Reading
+    strict: bool = False
+    replace: bool = False
+    remove: Sequence[str] = ()
+    prune_before: datetime | None = None
+    cluster: str | None = None
+    staging: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.db:
+            raise AuditError("name the store to keep the records in, with --db FILE")
+        if not (self.paths or self.remove or self.prune_before):
+            raise AuditError("name the logs to add, or give --remove or --prune-before")
+        if self.staging and not self.cluster:
+            raise AuditError("--staging applies only with --cluster")
+        if not self.paths and not Path(self.db).exists():
+            raise AuditError(f"there is no store at {self.db}")
+
+    def run(self, workspace: Workspace) -> Ingested:
+        own = (Path(self.db).absolute(), Path(f"{self.db}.wal").absolute())
+        files = (
+            [file for file in find_files(self.paths, workspace.scratch) if file.path not in own] if self.paths else []
+        )
+        is_new = not Path(self.db).exists()
+        with closing(StoreFile(self.db, workspace.resources, writable=True)) as store:
+            try:
+                return self._apply(workspace, store, files)
+            except AuditError:
+                if is_new and not store.sources:
+                    workspace.temporary(Path(self.db))
+                raise
+
+    def _apply(self, workspace: Workspace, store: StoreFile, files: list[InputFile]) -> Ingested:
+        doomed = self._to_remove(store)
+        store.settle()
+        before = store.database.row("store/file:totals")["records"]
+        if self.prune_before:
+            store.readmit_from(self.prune_before)
+        merger = Merger(store, self.replace, leaving=doomed)
+        read_otherwise = self._add(workspace, files, merger) if files else []
+        # Last, so that a run that fails has dropped nothing.
+        if doomed:
+            store.remove([source.source_id for source in doomed])
+        pruned = store.prune(self.prune_before) if self.prune_before else 0
+        workspace.progress.begin("Finding copies")
+        store.settle()
+        read = merger.loaded.sources
+        kept = store.database.row("store/file:distinct_in", source_ids=[source.source_id for source in read])["records"]
+        calls, unreadable, skipped = (
+            sum(getattr(item, key) for item in read) for key in ("calls", "unreadable", "skipped")
+        )
+        return Ingested(
+            merger.outcomes,
+            read,
+            merger.loaded.unread,
+            Coverage(len(read), kept, calls - kept, unreadable, skipped),
+            read_otherwise,
+            merger.too_old,
+            pruned,
+            self.prune_before,
+            before,
+            **store.database.row("store/file:totals"),
+        )
+
+    def _to_remove(self, store: StoreFile) -> list[Source]:
+        sources = store.sources if self.remove else []
+        for name in self.remove:
+            if not any(name in (source.name, str(source.source_id)) for source in sources):
+                raise AuditError(f"the store has no source named {name}; `audit inspect --db {store.path}` lists them")
+        return [source for source in sources if {source.name, str(source.source_id)} & {*self.remove}]
+
+    def _add(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> list[str]:
+        """Returns the names of the unchanged files that were stored under another mapping."""
+        workspace.progress.begin("Reading", sum(file.size for file in files))
+        read_otherwise = []
+        for task, staged in self._staged(workspace, files, merger):
+            staged.loaded.require_named_logs()
+            staged.loaded.require_everything(self.strict)
+            read_otherwise += [
+                name
+                for name, digest in staged.unchanged.items()
+                if digest in merger.held and merger.held[digest].reading != reading_digest(self.reading)
+            ]
+            merger.merge(staged)
+            workspace.progress.advance(sum(file.size for file in task.files))
+        if len(merger.outcomes) == len(merger.leaving):
+            merger.loaded.require_logs()
+        return read_otherwise
+
+    def _staged(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> Iterator[tuple[Task, Staged]]:
+        known, resources = [Known.of(source) for source in merger.held.values()], workspace.resources
+
+        def task(share: list[InputFile], folder: Path, threads: int | None) -> Task:
+            return Task(share, self.reading, known, self.replace, folder, threads, resources.memory_limit)
+
+        if not self.cluster:
+            for share in shares(files, at_least=8, smallest=4 << 20):
+                yield (local := task(share, workspace.scratch, resources.threads)), stage(local, workspace.scratch)
+            return
+        from audit.ingest.keep.cluster import connected
+
+        if any(file.path.is_relative_to(workspace.scratch) for file in files):
+            raise AuditError(
+                "a cluster's workers cannot read standard input or a pipe; save it to a shared folder first"
+            )
+        parent = Path(self.staging) if self.staging else Path(self.db).absolute().parent
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = workspace.temporary(Path(tempfile.mkdtemp(prefix=".audit-", dir=parent)).absolute())
+        folder.chmod(parent.stat().st_mode)  # workers may run as another user
+        with connected(self.cluster) as cluster:
+            tasks = [task(share, folder, resources.threads or 1) for share in shares(files, 4 * cluster.threads)]
+            yield from zip(tasks, cluster.stage_all(tasks), strict=True)

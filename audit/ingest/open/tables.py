@@ -1,0 +1,101 @@
+"""CSV as people save it: any delimiter, a title above the header, the header repeated, a row cut inside quotes."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from audit.ingest.open.paths import squashed
+
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 30
+_LARGEST_CELL = 64 << 20
+_NAME = re.compile(r"[^\W\d][\w.:@/()\[\]%$#-]*( [\w.:@/()\[\]%$#-]+){0,3}|@\w+|")
+_VALUE = re.compile(r"[-+]?\d[\d.,:/TZ +-]*|(?i:stop|length|end_turn|max_tokens|tool_calls|tool_use)")
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int  # from 1
+    delimiter: str
+    names: tuple[str, ...]
+    is_sure: bool  # only then may its names be shown: a line of prose or of data has commas too
+
+
+def find_header(text: str, known_names: Collection[str]) -> Header | None:
+    """The early line that holds the most known names, or else the most cells that all look like names."""
+    lines = list(islice(io.StringIO(text, newline=None), 4 * _TITLE_ROWS))
+    candidates = []
+    for number, line in enumerate(lines[:_TITLE_ROWS], 1):
+        delimiter = max(_DELIMITERS, key=line.count)
+        names = [cell.strip() for cell in _cells(line[:100_000], delimiter)]
+        known = sum(squashed(name) in known_names for name in names)
+        if known or (len(names) > 1 and all(map(_NAME.fullmatch, names))):
+            candidates.append((known, len(names), -number, delimiter, names))
+    if not candidates:
+        return None
+    known, _, negated, delimiter, names = max(candidates)
+    # A blank or repeated name gets its place for a name, so that every column has its own.
+    folded = [name.lower() for name in names]
+    unique = [name if name and folded.index(name.lower()) == i else f"column {i + 1}" for i, name in enumerate(names)]
+    below = [cells for _, cells in rows_under(Header(-negated, delimiter, tuple(unique), False), lines) if cells]
+    # A header has no value in it, and stands above a column of values.
+    heads_values = len(below) > 1 and any(all(map(_VALUE.fullmatch, column)) for column in zip(*below, strict=True))
+    is_sure = not any(map(_VALUE.fullmatch, names)) and (known > 1 or heads_values)
+    return Header(-negated, delimiter, tuple(unique), is_sure) if known or is_sure else None
+
+
+def rows_under(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str] | None]]:
+    """Each row's first line number, and its cells or None if it is broken.
+
+    A row that was cut inside quotes would swallow those after it, so they are read again without its first line.
+    """
+    csv.field_size_limit(_LARGEST_CELL)
+    source = iter(lines)
+    heading = [cell.strip() for cell in _cells(deque(islice(source, header.line), 1)[0], header.delimiter)]
+    again: deque[str] = deque()
+    taken: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(source, ""):
+            taken.append(line)
+            yield line.replace("\0", "").removeprefix("\ufeff")
+
+    number, width = header.line + 1, len(header.names)
+    while True:
+        try:
+            for cells in csv.reader(feed(), delimiter=header.delimiter, skipinitialspace=True, strict=True):
+                if len(taken) > 1 and (len(cells) != width or _are_rows(taken[1:-1], header)):
+                    break
+                if len(cells) == width and cells[0] and cells[0].strip() != heading[0]:
+                    yield number, cells
+                elif "".join(cells).strip() and [cell.strip() for cell in cells] != heading:
+                    fits = len(cells) >= width and not "".join(cells[width:]).strip()
+                    yield number, cells[:width] if fits else None
+                number += len(taken)
+                taken.clear()
+            else:
+                return
+        except csv.Error:
+            pass
+        # Text after a closing quote is untidy, but it is no damage.
+        cells = [] if taken[0].count('"') % 2 else _cells(taken[0], header.delimiter)
+        yield number, cells if len(cells) == width else None
+        number += 1
+        again.extendleft(reversed(taken[1:]))
+        taken.clear()
+
+
+def _are_rows(lines: list[str], header: Header) -> bool:
+    """Whether the lines inside a quoted cell are rows that a stray quote happened to enclose."""
+    return len(lines) > 2 and all(
+        len(cells := _cells(line, header.delimiter)) == len(header.names) and any(map(_VALUE.fullmatch, cells))
+        for line in lines
+    )
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line.removeprefix("\ufeff")], delimiter=delimiter, skipinitialspace=True), [])

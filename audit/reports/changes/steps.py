@@ -1,0 +1,147 @@
+"""Each change measured from its records: the rates on both sides, what moved with it, whether it has ended."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Annotated
+
+import numpy as np
+
+from audit.reports.changes.explanations import Comparison, Part, Side, explain
+from audit.reports.changes.series import Timeline
+from audit.reports.changes.shifts import History, Shift
+from audit.stats.arrays import dense
+from audit.store.database import as_json
+from audit.store.scoped import ScopedLogs
+from audit.times import DAY, from_epoch
+
+_CHART_POINTS = 40
+
+
+@dataclass(frozen=True)
+class Step:
+    """One change in one route's series."""
+
+    route_id: Annotated[str, "The route."]
+    metric: Annotated[str, "What was counted."]
+    direction: Annotated[str, "`up` or `down`."]
+    onset: Annotated[datetime, "When it began."]
+    onset_earliest: Annotated[datetime, "The start of the onset's 95% range."]
+    onset_latest: Annotated[datetime, "Its end."]
+    rate_before: Annotated[float, "The rate since the change before."]
+    rate_after: Annotated[float, "The rate until the next change."]
+    explanation: Annotated[str, "What it goes with."]
+    evidence: Annotated[str, "Why, in words."]
+    remedy: Annotated[str | None, "What to do."]
+    traffic_part: Annotated[float, "The part of the change that a shift in traffic accounts for."]
+    rate_part: Annotated[float, "The rest."]
+    slice: Annotated[
+        dict[str, object] | None, "The `dimension` and `value` that carry it, with their shares and rates."
+    ]
+    cap_changed_at: Annotated[datetime | None, "When the lower cap was first asked for."]
+    excess: Annotated[int, "Events beyond `rate_before`."]
+    gradual: Annotated[bool, "Whether it is a ramp."]
+    recent: Annotated[bool, "Whether it lies in the last two hours."]
+    material: Annotated[bool, "Whether it is large enough to matter."]
+    settled: datetime
+    carried_by: str | None
+    reasons_lost: bool  # it rose only because other answers stopped logging a reason
+    trend: list[float | None]
+    ongoing: Annotated[bool, "Whether it still holds."] = True
+    ended: Annotated[datetime | None, "When it stopped."] = None
+    restores: bool = False  # it only undoes the change before it
+
+
+def is_material(before: float, after: float) -> bool:
+    low, high = sorted((before, after))
+    return high - low >= 0.05 or (high >= 1.2 * low and high - low >= 0.0005)
+
+
+def measure_steps(logs: ScopedLogs, found: list[History]) -> Iterator[Step]:
+    for metric in dict.fromkeys(history.metric for history in found if history.shifts):
+        shifts = [(history, shift) for history in found if history.metric == metric for shift in history.shifts]
+        windows = [
+            {"change": i, "route_id": history.series.route_id, **vars(shift)}
+            for i, (history, shift) in enumerate(shifts)
+        ]
+        compared = logs.kept("compared", metric=metric.bound(), wanted=as_json(windows))
+        sides = {(side.change, side.side): side for side in logs.typed(Side, "change_sides", compared=compared)}
+        slices: dict[int, dict[str, list[Part]]] = {}
+        for part in logs.typed(Part, "change_slices", compared=compared):
+            slices.setdefault(part.change, {}).setdefault(part.dimension, []).append(part)
+        by_route: dict[str, list[Step]] = {}
+        for i, (history, shift) in enumerate(shifts):
+            if (i, "before") in sides and (i, "after") in sides:
+                comparison = Comparison(metric, sides[i, "before"], sides[i, "after"], slices[i])
+                if comparison.change * shift.direction > 0:
+                    step = _step(history.series, shift, comparison, sides.get((i, "ramp")))
+                    by_route.setdefault(step.route_id, []).append(step)
+        for steps in by_route.values():
+            yield from (_with_course(steps, i) for i in range(len(steps)))
+
+
+def _step(series: Timeline, shift: Shift, comparison: Comparison, ramp: Side | None) -> Step:
+    before, after = comparison.before, comparison.after
+    rate_before, rate_after = before.k / before.n, after.k / after.n
+    # Cuts lag a new cap by chance; the first record that asked for it does not.
+    new_cap = before.event_cap_first_seen or after.event_cap_first_seen
+    is_lower = (after.event_cap or math.inf) < (before.usual_cap or 0)
+    if not is_lower or (new_cap or 0) < max(shift.earliest - DAY, (shift.since + shift.earliest) / 2):
+        new_cap = None
+    points = min(_CHART_POINTS, len(series.n))
+    place = np.arange(len(series.n)) * points // len(series.n)
+    unlogged = [
+        series.unlogged[max(series.index(start), 0) : series.index(stop - 1) + 1].sum()
+        for start, stop in ((shift.since, shift.onset - series.width), (shift.settled, shift.until))
+    ]
+    # If the rise vanishes once reasonless records are counted, healthy endings just stopped being logged.
+    among_all = before.k / (before.n + unlogged[0]), after.k / (after.n + unlogged[1])
+    reasons_lost = unlogged[1] > 0.1 * after.n and among_all[1] < 1.2 * among_all[0] + 0.0005
+    explanation, since_onset = explain(comparison), [after, ramp] if ramp else [after]
+    return Step(
+        route_id=series.route_id,
+        metric=comparison.metric.name,
+        direction="up" if shift.direction > 0 else "down",
+        onset=from_epoch(shift.onset),
+        onset_earliest=from_epoch(shift.earliest),
+        onset_latest=from_epoch(shift.latest),
+        rate_before=rate_before,
+        rate_after=rate_after,
+        explanation=explanation.name,
+        evidence=explanation.evidence,
+        remedy=explanation.remedy,
+        traffic_part=explanation.traffic_part,
+        rate_part=explanation.rate_part,
+        slice={"dimension": explanation.dimension, **vars(explanation.carrier)} if explanation.carrier else None,
+        cap_changed_at=from_epoch(new_cap) if new_cap and shift.direction > 0 else None,
+        excess=round(sum(side.k - rate_before * side.n for side in since_onset)),
+        gradual=shift.settled > shift.onset,
+        recent=shift.recent,
+        material=is_material(rate_before, rate_after),
+        settled=from_epoch(shift.settled),
+        carried_by=explanation.carried_by,
+        reasons_lost=bool(shift.direction > 0 and reasons_lost and comparison.metric.events != ("not_logged",)),
+        trend=[
+            float(k / n) if n else None for n, k in zip(dense(place, series.n), dense(place, series.k), strict=True)
+        ],
+    )
+
+
+def _with_course(steps: list[Step], i: int) -> Step:
+    """Whether a change still holds, given the route's others in order of time."""
+    step, earlier = steps[i], steps[i - 1] if i else None
+    sign = 1 if step.direction == "up" else -1
+    # It has ended once the rate is back, or at least four fifths of the way there.
+    back = step.rate_before + 0.2 * (step.rate_after - step.rate_before)
+    ended = next((later.onset for later in steps[i + 1 :] if sign * (later.rate_after - back) <= 0), None)
+    restores = (
+        earlier is not None
+        and earlier.direction != step.direction
+        and (
+            sign * (step.rate_after - earlier.rate_before) <= 0 or not is_material(step.rate_after, earlier.rate_before)
+        )
+    )
+    # After an incident the rate falls back; a second incident then restores nothing.
+    restores = restores and not (i > 1 and sign > 0 and steps[i - 2].direction == "up")
+    return replace(step, ongoing=ended is None, ended=ended, restores=restores)

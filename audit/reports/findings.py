@@ -1,0 +1,145 @@
+"""Every kind of finding, declared once. The reference lists them from here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from audit.config import Config
+from audit.model import Finding, Severity
+
+_SEVERITIES = ("alert", "warning", "note")
+# Among alerts: a rise now, then what no table or reason shows, then the rest by size.
+_FIRST = ("recent_rise", "rate_rose", "rose_at_time", "rate_above_max", "hidden_cuts", "unmapped_value")
+
+
+@dataclass(frozen=True)
+class FindingKind:
+    id: str
+    severity: Severity  # the usual one
+    meaning: str
+
+    def __call__(
+        self,
+        message: str,
+        route: str | None = None,
+        *,
+        command: str | None = None,
+        affected: float = 0,
+        severity: Severity | None = None,
+        owner: str | None = None,
+    ) -> Finding:
+        return Finding(self.id, severity or self.severity, message, route, owner, command, affected)
+
+
+DECLARED: dict[str, FindingKind] = {}
+
+
+def ranked(findings: Iterable[Finding], config: Config) -> list[Finding]:
+    """Each finding once, with its owner, the most urgent first."""
+
+    def rank(finding: Finding) -> tuple[int, int, float]:
+        kind = _FIRST.index(finding.id) if finding.id in _FIRST else len(_FIRST)
+        return _SEVERITIES.index(finding.severity), kind, -finding.affected
+
+    owned = [
+        replace(finding, owner=finding.owner or config.route(finding.route_id).owner) if finding.route_id else finding
+        for finding in dict.fromkeys(findings)
+    ]
+    return sorted(owned, key=rank)
+
+
+def _declare(name: str, severity: Severity, meaning: str) -> FindingKind:
+    DECLARED[name] = FindingKind(name, severity, meaning)
+    return DECLARED[name]
+
+
+# Rates
+RATE_ABOVE_MAX = _declare("rate_above_max", "alert", "A route's cut rate is surely above its `max_rate`.")
+HIDDEN_CUTS = _declare(
+    "hidden_cuts",
+    "alert",
+    "Answers used their whole cap without saying so. A warning in `changes`, or if chance could explain them.",
+)
+UNMAPPED_VALUE = _declare("unmapped_value", "alert", "No table knows a stop reason.")
+CAP_MISSES_TARGET = _declare("cap_misses_target", "alert", "A route's cap surely cuts more than the target.")
+CANNOT_JUDGE = _declare("cannot_judge", "warning", "A route logs no stop reason, so it has no rate.")
+MISSING_REASONS = _declare(
+    "missing_reasons", "warning", "Over 5% of a route's answers have no reason, so its rate is a lower bound."
+)
+MAX_RATE_UNVERIFIED = _declare(
+    "max_rate_unverified", "warning", "Too many reasons are missing to show that a route is within its `max_rate`."
+)
+NO_SUCCESSFUL_ENDING = _declare(
+    "no_successful_ending", "warning", "No answer of a route finished: the log may hold only failures."
+)
+REWRITTEN_REASONS = _declare(
+    "rewritten_reasons", "warning", "Every reason is a gateway's translation, which hides some endings."
+)
+SILENT_BACKEND = _declare(
+    "silent_backend", "warning", "A route's streams never end with a reason, so a drop cannot be seen."
+)
+PLACEHOLDER_RECORDS = _declare("placeholder_records", "warning", "There is one empty record for each real stream.")
+MODEL_AS_ROUTE = _declare("model_as_route", "note", "No route is logged, so the model stands in.")
+HEALTH_PROBES = _declare("health_probes", "note", "Some calls have a cap of one token.")
+
+# Changes
+RATE_ROSE = _declare("rate_rose", "alert", "A rate rose.")
+RECENT_RISE = _declare("recent_rise", "alert", "A rate rose in the last two hours.")
+ROSE_AT_TIME = _declare("rose_at_time", "alert", "A rate rose at the moment given to `--at`.")
+NO_TIMESTAMPS = _declare("no_timestamps", "warning", "A route has no times, so its changes cannot be dated.")
+REASONS_LOST = _declare("reasons_lost", "warning", "Stop reasons stopped being logged.")
+RATE_FELL = _declare("rate_fell", "note", "A rate fell.")
+TRIVIAL_CHANGE = _declare("trivial_change", "note", "A change is real, but too small to matter.")
+OLD_CHANGE = _declare("old_change", "note", "A change had settled before the period under review.")
+SPIKE = _declare("spike", "note", "A burst was too short to be a change.")
+POSSIBLE_CYCLE = _declare("possible_cycle", "note", "A difference may be a weekly cycle.")
+LOGGING_BEGAN = _declare("logging_began", "note", "Stop reasons are logged only from some time on.")
+SHORT_HISTORY = _declare("short_history", "note", "With under two weeks of logs, a cycle can pass for a change.")
+
+# The gateway
+RULE_VIOLATED = _declare("rule_violated", "alert", "The gateway broke a rule.")
+ACTION_NOT_ALLOWED = _declare(
+    "action_not_allowed", "alert", "A logged action is not one that the decision table allows."
+)
+STATE_DIFFERS = _declare(
+    "state_differs", "alert", "A logged state is not the table's. A warning unless it was logged as complete."
+)
+BECOMES_COMPLETE = _declare("becomes_complete", "alert", "A candidate mapping would make an ending complete.")
+FIXTURE_DIFFERS = _declare("fixture_differs", "alert", "A fixture matrix and the mapping disagree.")
+UNKNOWN_ACTION = _declare("unknown_action", "warning", "A logged action has no standard name.")
+WAIVER_EXPIRED = _declare("waiver_expired", "warning", "A waiver is past its date.")
+RULES_SUMMARY = _declare("rules_summary", "note", "How many rules passed, failed and could not be checked.")
+
+# The review
+STALE_LOGS = _declare("stale_logs", "warning", "The newest record is older than `stale_after_days`.")
+NOTHING_TO_REVIEW = _declare("nothing_to_review", "warning", "No timed record is in scope.")
+ROUTE_SILENT = _declare("route_silent", "warning", "A route has stopped logging.")
+GAP_IN_LOGS = _declare("gap_in_logs", "warning", "Hours that should have had records have none.")
+VALUE_VANISHED = _declare(
+    "value_vanished", "warning", "A raw reason that was due is gone; something may be rewriting it."
+)
+VALUE_NEW = _declare("value_new", "note", "A known raw reason is seen for the first time.")
+TRAFFIC_MOVED = _declare("traffic_moved", "note", "The overall rate changed only because traffic moved between routes.")
+
+# Input
+UNREADABLE_LINES = _declare("unreadable_lines", "warning", "Some lines of a file could not be read.")
+WRONG_TYPE = _declare("wrong_type", "warning", "Some values had the wrong type, and are left out.")
+FILE_PASSED_OVER = _declare(
+    "file_passed_over", "warning", "A file in a folder was not read. A note if no call can be in it."
+)
+MIXED_FORMATS = _declare("mixed_formats", "warning", "A file holds rows of a format that was not read.")
+POSSIBLE_OVERLAP = _declare("possible_overlap", "warning", "Two files may log the same calls, which would count twice.")
+DOUBTFUL_COPIES = _declare("doubtful_copies", "warning", "Records were taken for copies on their id and reason alone.")
+UNMATCHED_PATH = _declare("unmatched_path", "warning", "A mapped path has no value.")
+FILTER_MATCHES_NOTHING = _declare("filter_matches_nothing", "warning", "A filter's value is in no record.")
+UNTIMED_RECORDS = _declare("untimed_records", "warning", "A time filter left out records that have no time.")
+STRAY_TIMES = _declare("stray_times", "warning", "Some records are dated in the future, or far past all others.")
+CONFIG_UNMATCHED = _declare(
+    "config_unmatched", "warning", "A name in the configuration matches nothing, and is probably a slip."
+)
+MENDED_ROWS = _declare("mended_rows", "note", "Some rows had broken Unicode or framing, and were mended.")
+SENSITIVE_PATHS = _declare("sensitive_paths", "note", "A log holds prompts, replies, headers or user ids.")
+
+# The store
+UNFINISHED_INGEST = _declare("unfinished_ingest", "warning", "The last ingest was cut short.")
+READ_DIFFERENTLY = _declare("read_differently", "warning", "A file went into the store under other fields or labels.")
+OLDER_THAN_PRUNING = _declare("older_than_pruning", "warning", "Records from before the last pruning were left out.")

@@ -1,0 +1,102 @@
+"""All loaded records, classified under one configuration. What is worked out from them is worked out once."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from audit.config import ANY_TOOL, Config, Contract
+from audit.endings.classify import is_allowed
+from audit.model import Row, Source
+from audit.store.ceilings import Ceilings, infer_ceilings
+from audit.store.database import Database
+from audit.store.derived import KEPT_IN_A_STORE, mark_copies
+from audit.store.kinds import Kind, Logged, classify_kinds
+from audit.store.library import Library
+from audit.store.scope import Condition, Dimension, Scope
+from audit.store.sql import identifier
+
+
+class Dataset:
+    def __init__(self, database: Database, sources: Sequence[Source], config: Config, *, settled: bool) -> None:
+        """``settled`` says that the database already holds its copies, kinds and tallies."""
+        self.database, self.sources, self.config = database, sources, config
+        if not settled:
+            mark_copies(database, sources)
+        self.library = Library(database, KEPT_IN_A_STORE if settled else ())
+        self.library.suppliers = {
+            "endings": lambda: [self._meaning(kind) for kind in self.kinds],
+            "ceilings": self._ceiling_periods,
+            "action_names": lambda: [{"selected_action": name, "action": config.action(name)} for name in self.actions],
+            "route_settings": lambda: [self._settings(route) for route in self.routes],
+        }
+        self._condition_keys: dict[tuple[Condition, ...], int] = {}
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return classify_kinds([Logged(**row) for row in self._fetch("from kinds_to_classify")], self.config.mapping)
+
+    @cached_property
+    def routes(self) -> list[str]:
+        """In the order of `route_index`."""
+        return list(dict.fromkeys(kind.route_id for kind in self.kinds))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return sorted({*self.config.reading.labels, *(row["name"] for row in self._fetch("from label_names"))})
+
+    @cached_property
+    def actions(self) -> list[str]:
+        """The names that the logs give to the gateway's decisions."""
+        return [row["selected_action"] for row in self._fetch("from logged_actions")]
+
+    @cached_property
+    def ceilings(self) -> Ceilings:
+        return infer_ceilings(self.library)
+
+    def bound(self, scope: Scope) -> dict[str, object]:
+        """A scope as the macros take it."""
+        if scope.conditions and scope.conditions not in self._condition_keys:
+            self._store_matches(scope.conditions)
+        return scope.bound(self._condition_keys.get(scope.conditions))
+
+    def _store_matches(self, conditions: tuple[Condition, ...]) -> None:
+        columns, values = columns_of([condition.dimension for condition in conditions])
+        tests = []
+        for i, (condition, column) in enumerate(zip(conditions, columns, strict=True)):
+            values[f"wanted_{i}"] = list(condition.values)
+            tests.append(f"{'not ' * condition.is_negated}is_one_of({column}, $wanted_{i})")
+        key = len(self._condition_keys)
+        matches = self.library.ready(f"select $key, row_id from nameable($scope) where {' and '.join(tests)}")
+        self.database.execute(f"insert into matching_rows {matches}", key=key, scope=Scope().bound(), **values)
+        self._condition_keys[conditions] = key
+
+    def _fetch(self, statement: str) -> list[Row]:
+        return self.database.fetch(self.library.ready(statement))
+
+    def _meaning(self, kind: Kind) -> Row:
+        return {
+            "kind": kind.logged.kind,
+            "state": kind.state,
+            "cause": kind.cause,
+            "word": kind.entry.word,
+            "has_reason": kind.has_reason,
+            "is_allowed": is_allowed(self.config.route(kind.route_id).accept, kind.cause, kind.entry),
+        }
+
+    def _ceiling_periods(self) -> list[Row]:
+        return [
+            {**vars(ceiling.pile), "route_model": ceiling.route_model, "since_us": since, "until_us": until}
+            for ceiling in self.ceilings.found
+            for since, until in ceiling.periods
+        ]
+
+    def _settings(self, route: str) -> Row:
+        settings = self.config.route(route)
+        contract = settings.contract or Contract()
+        own = {"route_id": route, "contract": settings.contract is not None, "has_any_tool": ANY_TOOL in contract.tools}
+        return vars(settings) | vars(contract) | own
+
+
+def columns_of(dimensions: Sequence[Dimension]) -> tuple[list[str], dict[str, object]]:
+    """Each dimension as an expression on `nameable`, and the values to bind: a label's name comes from a log."""
+    columns = [f"labels[$label_{i}]" if item.is_label else identifier(item.name) for i, item in enumerate(dimensions)]
+    return columns, {f"label_{i}": item.name for i, item in enumerate(dimensions) if item.is_label}

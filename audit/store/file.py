@@ -1,0 +1,176 @@
+"""The store file: sanitized records that outlive their logs.
+
+Version 1 holds `meta`, and the `sources` and `records` of queries/store/tables.sql. Its other tables
+follow from those, and are worked out again whenever `meta` does not vouch for them.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import datetime
+from pathlib import Path
+
+from audit.errors import AuditError, QueryError
+from audit.model import Source
+from audit.store.database import Database, as_json, damaged_store, literal_path
+from audit.store.derived import KEPT_IN_A_STORE, mark_copies
+from audit.store.library import Library
+from audit.workspace import Resources
+
+VERSION = 1
+_APPLICATION = "truncation-audit"
+_DERIVATION = "1"  # raise it when the rule for copies or a tally changes; what makes a kind is part of VERSION
+
+
+class StoreFile:
+    def __init__(self, path: str, resources: Resources, *, writable: bool = False) -> None:
+        self.path = path
+        file = Path(path).absolute()
+        if str(file) != str(file).encode(errors="replace").decode():
+            raise AuditError(f"the engine cannot open {file}, whose path is not UTF-8; rename it")
+        try:
+            if writable and not os.path.lexists(file):
+                _create(file, resources)
+            with file.open("rb") as opened:
+                is_duckdb = opened.read(12)[8:] == b"DUCK"
+        except FileNotFoundError:
+            raise AuditError(f"there is no store at {path}; make one with `audit ingest PATH --db {path}`") from None
+        except OSError as error:
+            raise AuditError(f"cannot open the store {path}: {error.strerror}") from None
+        if not is_duckdb:
+            raise self._foreign()
+        try:
+            self.database = Database(resources, str(file), read_only=not writable)
+        except QueryError:
+            raise self._unopenable(file, writable) from None
+        try:
+            self._check()
+        except AuditError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self.database.close()
+
+    @property
+    def sources(self) -> list[Source]:
+        known = {field.name for field in fields(Source)}
+        stored = (json.loads(row["details"]) for row in self.database.rows("store/file:sources"))
+        return [Source(**{key: details[key] for key in details.keys() & known}) for details in stored]
+
+    @property
+    def is_settled(self) -> bool:
+        return self._meta().get("settled") == _DERIVATION
+
+    def prepare_to_report(self) -> None:
+        """An ingest that was cut short leaves copies unmarked. A reader marks them in a copy of its own."""
+        if not self.is_settled:
+            self.database.run("store/file:private_copy")
+
+    def add(self, staged: Path, sources: Sequence[Source], staged_ids: Sequence[int], replaced: Sequence[int]) -> int:
+        """Add whole sources from a Parquet file and drop those that they replace, all or nothing.
+
+        Returns the number of records kept, which leaves out any from before the last pruning.
+        """
+        database = self.database
+        with database.transaction():
+            database.run("store/file:drop_sources", source_ids=list(replaced))
+            added: int = database.row(
+                "store/file:add_records",
+                file=literal_path(staged, database.resources.scratch),
+                staged_ids=list(staged_ids),
+                source_ids=[source.source_id for source in sources],
+            )["Count"]
+            database.run("store/file:add_sources", sources=as_json([vars(source) for source in sources]))
+            self._set("settled", "")
+        return added
+
+    def remove(self, source_ids: Sequence[int]) -> None:
+        with self.database.transaction():
+            self.database.run("store/file:drop_sources", source_ids=list(source_ids))
+            self._set("settled", "")
+
+    def readmit_from(self, moment: datetime) -> None:
+        """Lower the bar that an earlier pruning set."""
+        if (bar := self._meta().get("pruned_before")) and moment < datetime.fromisoformat(bar):
+            self._set("pruned_before", moment.isoformat())
+
+    def prune(self, before: datetime) -> int:
+        with self.database.transaction():
+            pruned: int = self.database.row("store/file:prune", before=before)["Count"]
+            self._set("pruned_before", before.isoformat())
+            self._set("settled", "")
+        return pruned
+
+    def settle(self) -> None:
+        """Work out, once, what every report would otherwise work out for itself."""
+        if self.is_settled:
+            return
+        database = self.database
+        with database.transaction():
+            database.run("store/file:unsettle")
+            mark_copies(database, self.sources)
+            library = Library(database)
+            for name in KEPT_IN_A_STORE:
+                library.store(name, temporary=False)
+            self._set("settled", _DERIVATION)
+
+    def _meta(self) -> dict[str, str]:
+        return {row["key"]: row["value"] for row in self.database.rows("store/file:meta")}
+
+    def _set(self, key: str, value: str) -> None:
+        self.database.run("store/file:set_meta", key=key, value=value)
+
+    def _check(self) -> None:
+        try:
+            meta = self._meta()
+        except QueryError:
+            raise self._foreign() from None
+        if meta.get("application") != _APPLICATION:
+            raise self._foreign()
+        version = meta.get("schema_version", "")
+        if not version.isdecimal() or int(version) < 1:
+            raise damaged_store(self.path)
+        if int(version) > VERSION:
+            raise AuditError(
+                f"{self.path} is a newer store (version {version}) than this audit reads (version {VERSION}); "
+                "upgrade audit"
+            )
+
+    def _foreign(self) -> AuditError:
+        return AuditError(f"{self.path} is not an audit store, and was left untouched; give --db a store or a new name")
+
+    def _unopenable(self, file: Path, writable: bool) -> AuditError:
+        """The system is asked for the cause, since the engine's message holds the file's name too."""
+        try:
+            with file.open("rb+" if writable else "rb") as opened:
+                if sys.platform != "win32":
+                    import fcntl
+
+                    fcntl.lockf(opened, (fcntl.LOCK_EX if writable else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return AuditError(f"the store {self.path} is locked by another process; try again when that has finished")
+        except OSError as error:
+            return AuditError(f"cannot write to the store {self.path}: {error.strerror}")
+        return damaged_store(self.path)
+
+
+def _create(file: Path, resources: Resources) -> None:
+    """Built under another name, so that a crash never leaves half a store."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.{os.getpid()}.new")
+    try:
+        try:
+            database = Database(resources, str(draft))
+        except QueryError:
+            raise AuditError(f"cannot create a store in {file.parent}; check that the folder is writable") from None
+        database.run("store/tables")
+        database.run("store/file:create", application=_APPLICATION, version=str(VERSION))
+        database.close()
+        if not file.exists():
+            draft.rename(file)
+    finally:
+        draft.unlink(missing_ok=True)
+        Path(f"{draft}.wal").unlink(missing_ok=True)

@@ -1,0 +1,156 @@
+"""A dataset seen through one scope. It never changes: a narrower view is a new value."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from audit.config import Config
+from audit.errors import AuditError, not_one_of
+from audit.fields import DERIVED_NAMES, FIELDS, SHORT_NAMES
+from audit.model import Column, Coverage, Row, Section
+from audit.stats.arrays import Arrays
+from audit.store.dataset import Dataset
+from audit.store.kinds import Kind
+from audit.store.scope import Dimension, Scope
+from audit.store.sql import relations
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class End:
+    """When the logs end, and how many records from a wrong clock lie after that."""
+
+    newest: datetime | None
+    strays: int
+
+
+@dataclass(frozen=True)
+class ScopedLogs:
+    dataset: Dataset
+    zone: ZoneInfo
+    now: datetime
+    input_words: tuple[str, ...] = ()  # the arguments that name the same logs in another command
+    scope: Scope = Scope()  # noqa: RUF009
+    filter_words: tuple[tuple[str, ...], ...] = ()  # each option that the user filtered with
+
+    @property
+    def config(self) -> Config:
+        return self.dataset.config
+
+    def within(self, **changes: Any) -> ScopedLogs:
+        """The same logs, with these parts of the scope replaced."""
+        return replace(self, scope=replace(self.scope, **changes))
+
+    def rows(self, relation: str, **arguments: object) -> list[Row]:
+        statement, values = self._call(relation, arguments)
+        return self.dataset.database.fetch(statement, **values)
+
+    def typed(self, kind: Callable[..., T], relation: str, **arguments: object) -> list[T]:
+        return [kind(**row) for row in self.rows(relation, **arguments)]
+
+    def arrays(self, relation: str, **arguments: object) -> Arrays:
+        statement, values = self._call(relation, arguments)
+        return self.dataset.database.arrays(statement, **values)
+
+    def kept(self, relation: str, **arguments: object) -> str:
+        """The name of a table that holds a costly relation's rows for this scope."""
+        statement, values = self._call(relation, arguments)
+        return self.dataset.library.keep(statement, **values)
+
+    def streamed(self, key: str, relation: str, columns: Sequence[Column], total: int, **arguments: object) -> Section:
+        statement, values = self._call(relation, arguments)
+        return self.dataset.database.section(key, statement, columns, total, **values)
+
+    def _call(self, relation: str, arguments: dict[str, object]) -> tuple[str, dict[str, object]]:
+        if not relations()[relation].is_called:
+            return self.dataset.library.ready(f"from {relation}"), {}
+        if f"{relation}(scope" in relations()[relation].statement:
+            arguments = {"scope": self.dataset.bound(self.scope), **arguments}
+        statement = f"from {relation}({', '.join(f'{name} := ${name}' for name in arguments)})"
+        return self.dataset.library.ready(statement), arguments
+
+    def dimension(self, option: str, typed: str) -> Dimension:
+        """What a name in --by or --where stands for. A label wins over a short name."""
+        name = typed.strip().removeprefix("labels.")
+        known = {*FIELDS, *SHORT_NAMES, *DERIVED_NAMES}
+        is_explicit = name not in known or typed.strip().startswith("labels.")
+        if name not in FIELDS and name in (self.dataset.labels if is_explicit else self.config.reading.labels):
+            return Dimension(name, is_label=True)
+        if name not in known:
+            choices = (*SHORT_NAMES, *DERIVED_NAMES, *self.dataset.labels, "or any field of the record")
+            raise AuditError(f"{option}: {not_one_of('field', name, choices)}")
+        return Dimension(SHORT_NAMES.get(name, name))
+
+    def command(self, name: str, *arguments: str) -> str:
+        """A command on the same logs and filters. Its own --route takes the place of the user's."""
+        options = () if name == "inspect" else self.filter_words
+        ordered = sorted(options, key=lambda words: words[0] == "--route")
+        kept = [word for words in ordered if words[0] != "--route" or "--route" not in arguments for word in words]
+        return shlex.join(["audit", *name.split(), *self.input_words, *kept, *arguments])
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        """The kinds that the filters keep, at any time."""
+        named = [kind for kind in self.dataset.kinds if self.scope.selects(kind)]
+        if not self.scope.conditions:
+            return named
+        present = {row["kind"] for row in self.within(since=None, until=None).rows("kinds_in_scope")}
+        return [kind for kind in named if kind.logged.kind in present]
+
+    @cached_property
+    def end(self) -> End:
+        """One record from a wrong clock must not move the end, and with it every window."""
+        hours = self.rows("active_hours")
+        kept = _without_strays(hours, self.now)
+        return End(kept[-1]["last_seen"] if kept else None, sum(row["records"] for row in hours[len(kept) :]))
+
+    @cached_property
+    def _counts(self) -> Row:
+        if self.scope.by_name_only:
+            return {"records": sum(kind.records for kind in self.kinds), "untimed": 0}
+        return self.rows("scope_counts")[0]
+
+    @property
+    def size(self) -> int:
+        return int(self._counts["records"])
+
+    @property
+    def untimed(self) -> int:
+        """The records that a time filter loses for having no time."""
+        return int(self._counts["untimed"]) if self.scope.is_timed else 0
+
+    def coverage(self, records: int | None = None) -> Coverage:
+        """The account of every row read. A report with filters of its own passes what they kept."""
+        sources, distinct = self.dataset.sources, sum(kind.records for kind in self.dataset.kinds)
+        kept = self.size if records is None else records
+        return Coverage(
+            files=len(sources),
+            records=kept,
+            duplicates=sum(source.calls for source in sources) - distinct,
+            unreadable=sum(source.unreadable for source in sources),
+            skipped=sum(source.skipped for source in sources),
+            filtered=distinct - kept,
+        )
+
+
+def _without_strays(hours: list[Row], now: datetime) -> list[Row]:
+    """Less the future, and a last hundredth of the records that follows a silence far longer than any before it."""
+    hours = [row for row in hours if row["last_seen"] <= now + timedelta(days=1)] or hours
+    remaining = total = sum(row["records"] for row in hours)
+    longest_wait = 24
+    for i, (row, following) in enumerate(pairwise(hours)):
+        remaining -= row["records"]
+        wait = following["hour"] - row["hour"]
+        if wait > 3 * longest_wait and remaining <= 0.01 * total:
+            return hours[: i + 1]
+        # Strays from long ago say nothing of how quiet the logs can be.
+        longest_wait = max(longest_wait, wait) if remaining < 0.99 * total else longest_wait
+    return hours

@@ -1,0 +1,49 @@
+"""What one run may use, and all that must be gone when it ends."""
+
+import re
+import shutil
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit.errors import AuditError
+from audit.progress import Progress
+from audit.scratch import Scratch
+
+
+@dataclass(frozen=True)
+class Resources:
+    scratch: Path  # a private folder
+    threads: int | None = None
+    memory_limit: str | None = None
+
+
+class Workspace:
+    def __init__(self, threads: int | None = None, memory_limit: str | None = None) -> None:
+        if memory_limit is not None and not re.fullmatch(r"(?i)\d+(\.\d+)?\s*[kmgt](i?b)?", memory_limit):
+            raise AuditError(f"--memory-limit {memory_limit!r} is not a size; write one like 512MB or 2GB")
+        self.progress = Progress()
+        self.closing = ExitStack()
+        self._leftovers: list[Path] = []
+        self._scratch = Scratch()
+        self.scratch = self._scratch.path
+        self.resources = Resources(self.scratch, threads, memory_limit)
+
+    def temporary(self, path: Path) -> Path:
+        """A file or folder outside the private one, to be removed too."""
+        self._leftovers.append(path)
+        return path
+
+    def close(self) -> None:
+        try:
+            self.closing.close()
+        finally:
+            self.remove_files()
+
+    def remove_files(self) -> None:
+        self._scratch.remove()
+        for path in self._leftovers:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)

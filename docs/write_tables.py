@@ -1,0 +1,63 @@
+"""Write the docs' tables again from the code's own declarations: `uv run python docs/write_tables.py`."""
+
+import re
+from pathlib import Path
+
+from audit.fields import FIELDS
+from audit.model import FileOutcome, Finding, meanings
+from audit.reports import caps, groups, review, shadow, unmapped, violations
+from audit.reports.changes import moment, report, steps
+from audit.reports.findings import DECLARED
+from audit.reports.rules import rules
+
+DOCS = Path(__file__).parent
+SECTIONS = {
+    "`findings`, in every report": Finding,
+    "`routes`, in `baseline` and `review`": groups.Group,
+    "`routes`, also in `review`": review.AgainstPast,
+    "`values`, in `unmapped` and `review`": unmapped.Unmapped,
+    "`changes`, in `changes` and `review`": steps.Step,
+    "`unchanged`, in `changes`": report.Unchanged,
+    "`at`, in `changes --at`": moment.MomentTest,
+    "`caps`, in `caps` and `review`": caps.CapAdvice,
+    "`rules`, in `violations` and `review`": violations.Outcome,
+    "`raw_values`, in `review`": review.RawValue,
+    "`sources`, in `ingest`": FileOutcome,
+    "`states`, in `mapping shadow`": shadow.StateDifference,
+    "`actions`, in `mapping shadow`": shadow.ForbiddenAction,
+    "`moves`, in `mapping shadow --candidate`": shadow.Move,
+    "`rates`, in `mapping shadow --candidate`": shadow.RateMove,
+}
+
+
+def table(headings, rows):
+    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *((f"`{name}`", *rest) for name, *rest in rows))]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+
+
+TABLES = {
+    "fields": lambda: table(("Field", "Meaning"), [(name, field.meaning) for name, field in FIELDS.items()]),
+    "findings": lambda: table(
+        ("Id", "Severity", "Meaning"), [(kind.id, kind.severity, kind.meaning) for kind in DECLARED.values()]
+    ),
+    "rules": lambda: table(
+        ("Rule", "Fires when", "Needs"),
+        [(rule.name, rule.meaning, ", ".join(" or ".join(need) for need in rule.needs)) for rule in rules()],
+    ),
+    "sections": lambda: "\n\n".join(
+        f"### {title}\n\n{table(('Key', 'Meaning'), meanings(kind).items())}" for title, kind in SECTIONS.items()
+    ),
+}
+
+
+def with_tables(page):
+    return re.sub(
+        r"(?s)(<!-- from the code: (\w+) -->\n).*?(<!-- end -->)",
+        lambda found: f"{found[1]}{TABLES[found[2]]()}\n{found[3]}",
+        page,
+    )
+
+
+if __name__ == "__main__":
+    for path in DOCS.glob("*.md"):
+        path.write_text(with_tables(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,2 +1,0 @@
--- One row per key.
-select key, value from meta

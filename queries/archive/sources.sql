@@ -1,2 +1,0 @@
--- One row per source, oldest first.
-select details from sources order by source_id

@@ -1,2 +1,0 @@
--- One row per column of $file.
-describe from read_parquet($file, hive_partitioning = false)

@@ -1,2 +1,0 @@
--- Fails if $pattern is no regular expression.
-select regexp_matches('', $pattern)

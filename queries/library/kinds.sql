@@ -1,0 +1,77 @@
+-- Records that classify alike share a kind, so each kind is classified once and no record passes through Python.
+
+-- What must be classified? One row per distinct set of inputs to classification, which typed.sql hashes.
+create temp macro kinds() as table
+select
+    kind,
+    count(*) as records,
+    first(route_id) as route_id,
+    first(model_alias) as model_alias,
+    first(provider_family) as provider_family,
+    first(native_reason) as native_reason,
+    first(ending_hint) as ending_hint,
+    first(error_code) as error_code,
+    first(http_status) as http_status,
+    first(output_units = 0) as zero_output,
+    first(bytes_emitted > 0 or output_units > 0) as output_began,
+    first(stream_started) as stream_started,
+    first(stream_finished) as stream_finished,
+    first(cache_hit) as cache_hit,
+    first(reason_rewritten) as reason_rewritten
+from records
+where not is_copy
+group by kind;
+
+-- Each kind's names, tidied. With no route, the model stands in.
+create temp view logged_routes as
+with tidied as (
+    select
+        kind,
+        nullif(trim(route_id), '') as route,
+        nullif(trim(provider_family), '') as provider_family,
+        nullif(trim(model_alias), '') as logged_model,
+        -- Merging two stream chunks doubles the model's name along with the reason.
+        if(
+            length(logged_model) > 7 and logged_model = repeat(left(logged_model, length(logged_model) // 2), 2),
+            left(logged_model, length(logged_model) // 2),
+            logged_model
+        ) as model
+    from kinds
+)
+
+select
+    kind,
+    coalesce(route, model, '(no route)') as route_id,
+    route is null and model is not null as route_is_model,
+    model as model_alias,
+    provider_family,
+    dense_rank() over (order by coalesce(route, model, '(no route)'))::integer - 1 as route_index,
+    dense_rank() over (order by coalesce(route, model, '(no route)'), model)::integer as route_model
+from tidied;
+
+-- One row per kind, with tidied names.
+create temp view kinds_to_classify as
+select logged_routes.*, kinds.* exclude (kind, route_id, model_alias, provider_family)
+from kinds join logged_routes using (kind)
+order by logged_routes.route_id, kinds.native_reason, kind;
+
+-- What each kind means under the mapping in force. One row per kind; `meanings` is a JSON array.
+-- stored: from Python
+create temp macro endings(meanings) as table
+select
+    logged_routes.*,
+    kinds.native_reason,
+    coalesce(kinds.cache_hit, false) as is_cached,
+    meaning.* exclude (kind),
+    cause not in ('rejected', 'unavailable') as is_generation,
+    state = 'incomplete_limit' as is_truncated,
+    cause in ('aborted', 'stream_dropped') as is_interrupted,
+    cause in ('natural', 'stop_sequence', 'tool_call') as is_finished
+from (
+    select unnest(from_json(meanings, '[{
+        "kind": "UBIGINT", "state": "VARCHAR", "cause": "VARCHAR", "word": "VARCHAR",
+        "has_reason": "BOOLEAN", "is_allowed": "BOOLEAN"
+    }]'), recursive := true)
+) as meaning
+join logged_routes using (kind)
+join kinds using (kind);

@@ -1,0 +1,85 @@
+-- From records to decisions: states are joined here, at query time, and filters are applied once.
+--
+-- A scope is a struct. Each part is null where it does not filter:
+--   since, until     the period; `until` is exclusive
+--   routes, models   lists of names
+--   exclude_probes   whether calls with a one-token cap are left out
+--   conditions       the key in `matching_rows` of the records that pass --where
+
+-- One row per set of --where conditions and record that passes it. Rows are added, and never changed.
+create temp table matching_rows (conditions integer, row_id bigint);
+
+-- Whether the route and model filters keep these names.
+create temp macro selects_names(scope, route_id, model_alias) as
+    (scope['routes'] is null or list_contains(scope['routes']::varchar[], route_id))
+    and (scope['models'] is null or list_contains(scope['models']::varchar[], model_alias));
+
+-- Whether a value is among the `texts` that a user typed. The empty text stands for no value.
+create temp macro is_one_of(x, texts) as list_contains(texts::varchar[], coalesce(x::varchar, ''))
+    or (typeof(x) = 'DOUBLE' and list_contains(texts::varchar[], regexp_replace(coalesce(x::varchar, ''), '\.0$', '')));
+
+-- Every record that is no copy, with what its ending means and whether it is `in_scope`.
+create temp macro classified(scope) as table
+select
+    records.rowid as row_id,
+    records.* exclude (kind, route_id, model_alias, provider_family, native_reason, action_scope, request_id),
+    nullif(action_scope, '') as action_scope,
+    nullif(request_id, '') as request_id,
+    endings.*,
+    coalesce(max_output_units = 1, is_truncated and output_units = 1, false) as is_probe,
+    selects_names(scope, endings.route_id, endings.model_alias)
+        and (scope['since'] is null or timestamp >= scope['since']::timestamptz)
+        and (scope['until'] is null or timestamp < scope['until']::timestamptz)
+        and not (scope['exclude_probes'] and is_probe)
+        and (scope['conditions'] is null or records.rowid in (
+            select matching_rows.row_id from matching_rows where conditions = scope['conditions']::integer
+        )) as in_scope
+from records join endings using (kind)
+where not is_copy;
+
+-- The records in scope.
+create temp macro scoped(scope) as table from classified(scope) where in_scope;
+
+-- The same rows as `classified`, with the second opinion of their token counts.
+create temp macro judged(scope) as table
+select
+    classified.*,
+    ceilings.cap as inferred_cap,
+    case
+        when output_units is null then null
+        when not is_finished or max_output_units = 1 then false
+        else ceilings.cap is not null
+            or coalesce(used_whole_cap(output_units, max_output_units, exact_caps.route_model is not null), false)
+    end as suspected
+from classified(scope) as classified
+left join exact_caps using (route_model)
+left join ceilings
+    on classified.route_model = ceilings.route_model
+    and output_units between ceilings.lowest and ceilings.highest
+    and coalesce(epoch_us(timestamp), 0) between ceilings.since_us and ceilings.until_us;
+
+-- Every record with all that --by and --where can name.
+create temp macro nameable(scope) as table
+select
+    *,
+    (select name from sources where sources.source_id = judged.source_id) as source,
+    strftime(timestamp, '%Y-%m-%d') as day,
+    strftime(timestamp, '%Y-%m-%d %H:00') as hour,
+    strftime(timestamp, '%G-W%V') as week,
+    strftime(timestamp, '%A') as weekday
+from judged(scope) as judged;
+
+-- How many records do the filters keep, and how many does a time filter lose for having no time? One row.
+create temp macro scope_counts(scope) as table
+select
+    count(*) filter (where in_scope) as records,
+    count(*) filter (where timestamp is null and selects_names(scope, route_id, model_alias)) as untimed
+from classified(scope);
+
+-- One row per label that any record has.
+create temp view label_names as
+select distinct unnest(map_keys(labels)) as name from records order by name;
+
+-- One row per kind that has records in scope.
+create temp macro kinds_in_scope(scope) as table
+select kind, count(*) as records from scoped(scope) group by kind;

@@ -1,2 +1,0 @@
--- How many groups are there? One row.
-select count(*) as groups from groups

@@ -1,2 +1,0 @@
--- How many records in scope have a reason? One row.
-select count(*) as records from scoped where has_reason

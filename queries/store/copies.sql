@@ -1,0 +1,128 @@
+-- Which records repeat another? They are marked, never deleted, since their original may be removed later.
+
+-- query: by_content
+-- Mark every record of a file that another file repeats or extends. This is what catches records with no id.
+-- Two files qualify when their first rows are identical, text and all, and one's records are the other's first.
+update records set is_copy = true where source_id in (
+    with chains as (
+        select
+            source_id,
+            head,
+            row_number() over in_order as length,
+            sum(hash(
+                timestamp, request_id, action_scope, route_id, model_alias, provider_family, native_reason,
+                http_status, input_units, output_units
+            )) over in_order as chain,
+            count(*) over (partition by source_id) as full_length
+        from records join sources using (source_id)
+        where head in (select head from sources group by head having count(*) > 1)
+        window in_order as (partition by source_id order by records.rowid rows unbounded preceding)
+    )
+
+    select shorter.source_id
+    from chains as shorter join chains as longer using (head, length, chain)
+    where shorter.length = shorter.full_length
+        and (longer.full_length > shorter.full_length or longer.source_id < shorter.source_id)
+);
+
+-- query: repeated_ids
+-- The hash of each request id that occurs more than once.
+create or replace temp table repeated_ids as
+select hash(request_id) as id_hash
+from records
+where request_id is not null
+group by id_hash
+having count(*) > 1;
+
+-- query: by_id
+-- Mark the records that another record with the same id makes redundant.
+-- An id alone is never enough, since backends reuse ids. $pending lists the reasons that mean "not finished yet".
+update records set is_copy = true where rowid in (
+    with sharing_an_id as (
+        select
+            rowid as row_id,
+            *,
+            coalesce(lower(native_reason) in (select unnest($pending::varchar[])), false) as is_pending,
+            coalesce(stream_started and stream_finished is not true, false) and native_reason is null
+                and output_units is null and error_code is null and ending_hint is null
+                and selected_action is null as is_partial_capture
+        from records
+        where not is_copy
+            and hash(request_id) in (from repeated_ids)  -- only narrows the search
+            and regexp_matches(request_id, '[\pL\pN]')  -- blanked ids such as "..." are none
+    )
+
+    select row_id
+    from sharing_an_id
+    window
+        same_id as (partition by request_id),
+        same_attempt as (partition by request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0))
+    qualify
+        row_number() over (
+            partition by
+                request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0),
+                if(is_pending, 'pending', nullif(native_reason, '')), input_units, output_units
+            -- The copy that says most stays, whichever file came first.
+            order by
+                ending_hint is null, error_code is null, max_output_units is null, selected_action is null,
+                action_scope is null, route_id is null, source_id, row_id
+        ) > 1
+        or (is_pending and not bool_and(is_pending) over same_id)
+        or (is_partial_capture and not bool_and(is_partial_capture) over same_attempt)
+);
+
+-- query: by_span
+-- One call is often traced by several spans: mark all but the one nearest the provider.
+update records set is_copy = true where rowid in (
+    with calls as (
+        select
+            rowid as row_id,
+            span.trace as trace,
+            span.id as id,
+            span.parent as parent,
+            span.name as name,
+            request_id,
+            model_alias,
+            input_units,
+            output_units,
+            epoch_us(timestamp) / 1e3 as start_ms,
+            start_ms + latency_ms as end_ms,
+            latency_ms,
+            coalesce(native_reason, error_code, ending_hint) is not null as has_ending
+        from records
+        where span is not null and not is_copy
+    ),
+
+    nested as (
+        select outside.row_id as outer_row, inside.row_id as inner_row, inside.id as inner_id,
+            outside.has_ending and not inside.has_ending as outer_knows_more
+        from calls as outside join calls as inside on outside.trace = inside.trace and outside.id <> inside.id
+        where inside.parent = outside.id
+            -- Two instrumentations of one call need not be parent and child; parallel calls share a name.
+            or (
+                outside.parent is distinct from inside.id
+                and outside.name <> inside.name
+                and outside.start_ms <= inside.start_ms and outside.end_ms >= inside.end_ms
+                and (outside.latency_ms, outside.id) > (inside.latency_ms, inside.id)
+                and coalesce(
+                    contains(outside.model_alias, inside.model_alias) or contains(inside.model_alias, outside.model_alias),
+                    true
+                )
+                and (outside.request_id = inside.request_id or coalesce(
+                    outside.output_units = inside.output_units
+                        and coalesce(outside.input_units = inside.input_units, true),
+                    outside.has_ending and inside.has_ending
+                        and outside.latency_ms - inside.latency_ms <= greatest(100, 0.05 * outside.latency_ms)
+                ))
+            )
+    )
+
+    -- The inner span wins, unless it is a lone leaf that did not record the ending and the outer one did.
+    select if(
+        outer_knows_more and count(distinct inner_id) over (partition by outer_row) = 1
+            and inner_row not in (select outer_row from nested),
+        inner_row,
+        outer_row
+    )
+    from nested
+);
