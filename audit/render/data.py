@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 from audit.errors import AuditError, not_one_of
 from audit.model import Finding, Report, Row, Section
 from audit.render.cells import UNPRINTABLE, printable
+from audit.render.maps import arrow_table, as_json, json_lines
 
 if TYPE_CHECKING:
     import polars as pl
@@ -72,7 +73,7 @@ def write_csv(report: Report, out: TextIO) -> None:
 def write_parquet(report: Report, out: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
-    tables = (frame.to_arrow() for frame in _frames(_main(report), report.zone))
+    tables = (arrow_table(frame) for frame in _frames(_main(report), report.zone))
     first = next(tables)
     with pq.ParquetWriter(out, first.schema, compression="zstd", write_page_checksum=True) as writer:
         for table in chain([first], tables):
@@ -122,7 +123,7 @@ def _json_lines(section: Section, zone: ZoneInfo) -> Iterator[str]:
         yield from (_json(_public(row), zone) for row in section.rows)
     elif section.size:
         for frame in section.batches():
-            if lines := frame.write_ndjson().removesuffix("\n"):
+            if lines := json_lines(frame):
                 yield (lines if lines.isascii() else _RAW_CONTROLS.sub(lambda found: json.dumps(found[0])[1:-1], lines))
 
 
@@ -132,7 +133,7 @@ def _as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:
     def flat(name: str, kind: pl.DataType) -> pl.Expr:
         column = pl.nth(frame.get_column_index(name))
         if kind.is_nested():
-            return pl.struct(v=column).struct.json_encode().str.slice(len('{"v":')).str.strip_suffix("}").alias(name)
+            return as_json(column, kind).alias(name)
         return (
             column.str.replace_all(UNPRINTABLE, "\ufffd").str.replace(_FORMULA, "'$1") if kind == pl.String else column
         )

@@ -1,0 +1,58 @@
+"""Maps, such as labels, in exports. Polars 1 has no map type, and holds one as a list of keys and values."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def json_lines(frame: pl.DataFrame) -> str:
+    import polars as pl
+
+    if not any(map(_stands_for_a_map, frame.dtypes)):
+        return frame.write_ndjson().removesuffix("\n")
+    names = pl.DataFrame({"name": frame.columns}).select(_encoded(pl.col("name"))).to_series()
+    members = [
+        pl.lit(f"{name}:") + as_json(pl.nth(place), kind)
+        for place, (name, kind) in enumerate(zip(names, frame.dtypes, strict=True))
+    ]
+    return "\n".join(frame.select("{" + pl.concat_str(members, separator=",") + "}").to_series())
+
+
+def as_json(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    import polars as pl
+
+    if not _stands_for_a_map(kind):
+        return _encoded(column)
+    key, value = pl.element().struct.field("key").cast(pl.String), pl.element().struct.field("value")
+    members = column.list.eval(_encoded(key) + ":" + _encoded(value)).list.join(",")
+    return pl.when(column.is_null()).then(pl.lit("null")).otherwise("{" + members + "}")
+
+
+def arrow_table(frame: pl.DataFrame) -> Any:
+    import pyarrow as pa
+
+    table = frame.to_arrow()
+    for place, (name, kind) in enumerate(frame.schema.items()):
+        if _stands_for_a_map(kind):
+            key, value = table.field(place).type.value_type
+            table = table.set_column(
+                place, name, pa.array(frame.to_series(place).to_list(), pa.map_(key.type, value.type))
+            )
+    return table
+
+
+def _encoded(column: pl.Expr) -> pl.Expr:
+    import polars as pl
+
+    return pl.struct(v=column).struct.json_encode().str.slice(len('{"v":')).str.strip_suffix("}")
+
+
+def _stands_for_a_map(kind: pl.DataType) -> bool:
+    import polars as pl
+
+    if hasattr(pl, "Map") or not isinstance(kind, pl.List) or not isinstance(kind.inner, pl.Struct):
+        return False
+    return [field.name for field in kind.inner.fields] == ["key", "value"]
