@@ -67,6 +67,14 @@ class Waiver:
 
 
 @dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+
+
+@dataclass(frozen=True)
 class Config:
     path: str | None = None
     reading: Reading = field(default_factory=Reading)
@@ -76,9 +84,17 @@ class Config:
     actions: dict[str, str] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
     stale_after_days: float = 8
+    prices: dict[str, Price] = field(default_factory=dict)
 
     def route(self, route_id: str | None) -> RouteSettings:
         return self.routes.get(route_id or "", self.defaults)
+
+    def price(self, model: str | None) -> Price | None:
+        """That of the longest name that the model's starts with, with or without its `provider/` prefixes."""
+        parts = (model or "").split("/")
+        spellings = ["/".join(parts[start:]) for start in range(len(parts))]
+        fitting = [name for name in self.prices if any(spelling.startswith(name) for spelling in spellings)]
+        return self.prices[max(fitting, key=len)] if model and fitting else None
 
     def action(self, logged: str) -> str | None:
         """The standard action that a logged name stands for, if any."""
@@ -160,6 +176,11 @@ class _Value:
             self.refuse("must be a number above 0")
         return float(self.value)
 
+    def dollars(self) -> float:
+        if type(self.value) not in (int, float) or not 0 <= self.value < 1e15:
+            self.refuse("must be a number of dollars per million tokens, 0 or more")
+        return float(self.value)
+
     def count(self) -> int:
         if type(self.value) is not int or self.value < 1:
             self.refuse("must be a whole number of 1 or more")
@@ -172,7 +193,7 @@ class _Value:
 
 
 def _config(document: _Value) -> Config:
-    tables = ("fields", "labels", "providers", "reasons", "defaults", "routes", "actions")
+    tables = ("fields", "labels", "providers", "reasons", "defaults", "routes", "actions", "prices")
     top = document.table((*tables, "waivers", "log_tz", "time_format", "stale_after_days"))
 
     def section(name: str, keys: Collection[str] | None = None) -> dict[str, _Value]:
@@ -198,6 +219,7 @@ def _config(document: _Value) -> Config:
         actions={folded(name): value.choice("action", ACTIONS) for name, value in section("actions").items()},
         waivers=tuple(_waiver(item) for item in top["waivers"].items()) if "waivers" in top else (),
         stale_after_days=top["stale_after_days"].positive() if "stale_after_days" in top else 8,
+        prices={name: _price(value) for name, value in section("prices").items()},
     )
 
 
@@ -226,6 +248,11 @@ def _reasons(value: _Value) -> Table:
         name = target.choice("state or cause", (*STATES, *CAUSES))
         table[folded(word)] = CAUSES_OF[name][0] if name in CAUSES_OF else name
     return table
+
+
+def _price(value: _Value) -> Price:
+    keys = value.table(("input", "output"), required=("input", "output"))
+    return Price(keys["input"].dollars(), keys["output"].dollars())
 
 
 def _contract(value: _Value) -> Contract:

@@ -62,6 +62,8 @@ FIELDS = {
     "cache_hit": Field(_FLAG, "Whether a cache answered."),
     "choice": Field(_COUNT, "Which of a response's choices this is."),
     "custom_id": Field(_TEXT, "A batch line's id."),
+    "user_key": Field(_TEXT, "A pseudonym of the user, for counting people."),
+    "cost_usd": Field("DOUBLE", "What it cost, in dollars: as logged, or else from `[prices]`."),
 }
 SHORT_NAMES = {field.short_name: name for name, field in FIELDS.items() if field.short_name}
 DERIVED_NAMES = ("state", "cause", "source", "day", "hour", "week", "weekday")  # for --by and --where

@@ -30,7 +30,7 @@ _BEST_TO_WORST = (
     *("unknown", "policy_terminal"),
 )
 _LABELS = ("tenant", "release", "environment")
-_LOGGED = tuple(dict.fromkeys((*FIELDS, "user_key", "cost_usd")))
+_LOGGED = tuple(FIELDS)
 _KEYWORDS = (*_LOGGED, *SHORT_NAMES, *_LABELS, "labels", "user")
 
 

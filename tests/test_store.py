@@ -141,7 +141,7 @@ def test_foreign_newer_and_locked_stores():
             "locked by another process"
             in subprocess.run([*COMMAND, "baseline", *DB], capture_output=True, text=True).stderr
         )
-        store.execute("update meta set value = '2' where key = 'schema_version'")
+        store.execute("update meta set value = '3' where key = 'schema_version'")
     assert "newer store" in refusal("baseline", *DB)
 
 

@@ -16,7 +16,7 @@ from audit.store.scope import Dimension
 from audit.store.scoped import ScopedLogs
 
 FIELDS_NEEDED = tuple(
-    field for field in FIELDS if field not in ("schema_valid", "policy_class", "reasoning_units", "custom_id")
+    field for field in FIELDS if field not in ("schema_valid", "policy_class", "custom_id", "user_key", "cost_usd")
 )
 
 

@@ -21,6 +21,7 @@ class Dataset:
         self.database, self.sources, self.config = database, sources, config
         if not settled:
             mark_copies(database, sources)
+            database.run("store/file:allow_for_cost")
         self.library = Library(database, KEPT_IN_A_STORE if settled else ())
         self.library.suppliers = {
             "endings": lambda: [self._meaning(kind) for kind in self.kinds],
@@ -73,6 +74,7 @@ class Dataset:
         return self.database.fetch(self.library.ready(statement))
 
     def _meaning(self, kind: Kind) -> Row:
+        price = self.config.price(kind.logged.model_alias)
         return {
             "kind": kind.logged.kind,
             "state": kind.state,
@@ -80,6 +82,8 @@ class Dataset:
             "word": kind.entry.word,
             "has_reason": kind.has_reason,
             "is_allowed": is_allowed(self.config.route(kind.route_id).accept, kind.cause, kind.entry),
+            "input_price": price and price.input,
+            "output_price": price and price.output,
         }
 
     def _ceiling_periods(self) -> list[Row]:

@@ -1,6 +1,6 @@
 """The store file: sanitized records that outlive their logs.
 
-Version 1 holds `meta`, and the `sources` and `records` of queries/store/tables.sql. Its other tables
+It holds `meta`, and the `sources` and `records` of queries/store/tables.sql. Its other tables
 follow from those, and are worked out again whenever `meta` does not vouch for them.
 """
 
@@ -17,11 +17,12 @@ from audit.model import Source
 from audit.store.database import Database, as_json, damaged_store, literal_path
 from audit.store.derived import KEPT_IN_A_STORE, mark_copies
 from audit.store.library import Library
+from audit.store.migrations import VERSION, migrate_records, view_as_current
 from audit.workspace import Resources
 
-VERSION = 1
 _APPLICATION = "truncation-audit"
-_DERIVATION = "1"  # raise it when the rule for copies or a tally changes; what makes a kind is part of VERSION
+_DERIVATION = "2"  # raise it when the rule for copies or a tally changes, and the next ingest settles again
+_GOOD_FOR_REPORTS = ("1", _DERIVATION)  # the derivations whose tallies mean what today's do
 
 
 class StoreFile:
@@ -46,7 +47,7 @@ class StoreFile:
         except QueryError:
             raise self._unopenable(file, writable) from None
         try:
-            self._check()
+            self.version = self._checked_version()
         except AuditError:
             self.close()
             raise
@@ -62,12 +63,16 @@ class StoreFile:
 
     @property
     def is_settled(self) -> bool:
-        return self._meta().get("settled") == _DERIVATION
+        """Whether a report can rely on the stored copies, kinds and tallies."""
+        return self._meta().get("settled") in _GOOD_FOR_REPORTS
 
     def prepare_to_report(self) -> None:
         """An ingest that was cut short leaves copies unmarked. A reader marks them in a copy of its own."""
-        if not self.is_settled:
+        if self.is_settled:
+            view_as_current(self.database, self.version)
+        else:
             self.database.run("store/file:private_copy")
+            migrate_records(self.database, self.version)
 
     def add(self, staged: Path, sources: Sequence[Source], staged_ids: Sequence[int], replaced: Sequence[int]) -> int:
         """Add whole sources from a Parquet file and drop those that they replace, all or nothing.
@@ -105,17 +110,23 @@ class StoreFile:
         return pruned
 
     def settle(self) -> None:
-        """Work out, once, what every report would otherwise work out for itself."""
-        if self.is_settled:
+        """Work out, once, what every report would otherwise work out for itself.
+
+        An older store is upgraded in the same transaction, so that a crash leaves it wholly old or wholly new.
+        """
+        if self.version == VERSION and self._meta().get("settled") == _DERIVATION:
             return
         database = self.database
         with database.transaction():
+            migrate_records(database, self.version)
             database.run("store/file:unsettle")
             mark_copies(database, self.sources)
             library = Library(database)
             for name in KEPT_IN_A_STORE:
                 library.store(name, temporary=False)
             self._set("settled", _DERIVATION)
+            self._set("schema_version", str(VERSION))
+        self.version = VERSION
 
     def _meta(self) -> dict[str, str]:
         return {row["key"]: row["value"] for row in self.database.rows("store/file:meta")}
@@ -123,7 +134,7 @@ class StoreFile:
     def _set(self, key: str, value: str) -> None:
         self.database.run("store/file:set_meta", key=key, value=value)
 
-    def _check(self) -> None:
+    def _checked_version(self) -> int:
         try:
             meta = self._meta()
         except QueryError:
@@ -138,6 +149,7 @@ class StoreFile:
                 f"{self.path} is a newer store (version {version}) than this audit reads (version {VERSION}); "
                 "upgrade audit"
             )
+        return int(version)
 
     def _foreign(self) -> AuditError:
         return AuditError(f"{self.path} is not an audit store, and was left untouched; give --db a store or a new name")

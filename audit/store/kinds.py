@@ -34,6 +34,7 @@ class Logged:
     stream_finished: bool | None
     cache_hit: bool | None
     reason_rewritten: bool | None
+    logged_by: str | None
 
 
 @dataclass(frozen=True)

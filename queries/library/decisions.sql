@@ -7,7 +7,7 @@ select
     bytes_emitted, native_reason, normalized_state, schema_valid, selected_action, fallback_attempt, latency_ms,
     input_units, output_units, policy_class, max_output_units, reasoning_units, stream_finished, error_code,
     ending_hint, cache_hit, choice, custom_id, coalesce(labels, map {}) as labels, state, cause, suspected,
-    sources.name as source, position,
+    sources.name as source, position, user_key, cost_usd,
     source_id, row_id, in_scope
 from judged(scope) join sources using (source_id);
 

@@ -13,11 +13,12 @@ select
     first(error_code) as error_code,
     first(http_status) as http_status,
     first(output_units = 0) as zero_output,
-    first(bytes_emitted > 0 or output_units > 0) as output_began,
+    first(bytes_emitted > 0 or output_units > 0 or output_began is true) as output_began,
     first(stream_started) as stream_started,
     first(stream_finished) as stream_finished,
     first(cache_hit) as cache_hit,
-    first(reason_rewritten) as reason_rewritten
+    first(reason_rewritten) as reason_rewritten,
+    first(logged_by) as logged_by
 from records
 where not is_copy
 group by kind;
@@ -70,7 +71,7 @@ select
 from (
     select unnest(from_json(meanings, '[{
         "kind": "UBIGINT", "state": "VARCHAR", "cause": "VARCHAR", "word": "VARCHAR",
-        "has_reason": "BOOLEAN", "is_allowed": "BOOLEAN"
+        "has_reason": "BOOLEAN", "is_allowed": "BOOLEAN", "input_price": "DOUBLE", "output_price": "DOUBLE"
     }]'), recursive := true)
 ) as meaning
 join logged_routes using (kind)

@@ -22,10 +22,11 @@ create temp macro is_one_of(x, texts) as list_contains(texts::varchar[], coalesc
 create temp macro classified(scope) as table
 select
     records.rowid as row_id,
-    records.* exclude (kind, route_id, model_alias, provider_family, native_reason, action_scope, request_id),
+    records.* exclude (kind, route_id, model_alias, provider_family, native_reason, action_scope, request_id, cost_usd),
     nullif(action_scope, '') as action_scope,
     nullif(request_id, '') as request_id,
-    endings.*,
+    endings.* exclude (input_price, output_price),
+    coalesce(records.cost_usd, (input_units * input_price + output_units * output_price) / 1e6) as cost_usd,
     coalesce(max_output_units = 1, is_truncated and output_units = 1, false) as is_probe,
     selects_names(scope, endings.route_id, endings.model_alias)
         and (scope['since'] is null or timestamp >= scope['since']::timestamptz)

@@ -72,7 +72,7 @@ having bool_or(is_bad and (is_last or action = 'accept') and took_a_good_choice 
 
 -- The re-run list, from the stored rows of `unrecovered`.
 create temp macro rerun_list(scope, unrecovered, wanted) as table
-select * exclude (source_id, row_id, in_scope)
+select * exclude (source_id, row_id, in_scope, user_key, cost_usd), user_key, cost_usd
 from exportable(scope) join query_table(unrecovered) using (row_id)
 where is_wanted(wanted, state, cause, suspected)
 order by timestamp, fallback_attempt, choice, source_id, row_id;

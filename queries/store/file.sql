@@ -9,6 +9,10 @@ insert into meta values ('application', $application), ('schema_version', $versi
 -- One row per key.
 select key, value from meta;
 
+-- query: catalog
+-- The name under which the engine knows the store. One row.
+select current_database() as name;
+
 -- query: set_meta
 -- Set one key.
 delete from meta where key = $key;
@@ -42,6 +46,10 @@ set details = json_merge_patch(
 -- query: private_copy
 -- A temporary table hides the stored one of the same name, and can be written to.
 create temp table records as select * replace (false as is_copy) from records;
+
+-- query: allow_for_cost
+-- A load may leave out the fields that its report does not need, but `classified` names this one.
+alter table records add column if not exists cost_usd double;
 
 -- query: totals
 -- How many distinct records does a settled store hold, and over what time? One row.

@@ -1,5 +1,5 @@
 -- The tables that hold what was read, in memory and in a store file alike.
--- A store's format is this file: a change here needs a new version and a migration in audit/store/file.py.
+-- A store's format is this file: a change here needs a new step in audit/store/migrations.py.
 
 -- One row per input file. `details` is the JSON of audit.model.Source.
 create table sources (
@@ -44,5 +44,10 @@ create table records (
     custom_id varchar,
     labels map(varchar, varchar),
     reason_rewritten boolean,  -- the reason is a gateway's translation, and the native one is lost
-    span struct(trace varchar, id varchar, parent varchar, name varchar)  -- null unless from a trace
+    span struct(trace varchar, id varchar, parent varchar, name varchar),  -- null unless from a trace
+    user_key varchar,
+    cost_usd double,  -- as logged: configured prices apply at query time
+    response_id varchar,  -- the provider's own id
+    output_began boolean,  -- a first token or chunk was seen
+    logged_by varchar  -- a program that is known to lose or rewrite reasons
 );
