@@ -1,36 +1,76 @@
-"""Reads a provider's response, whoever made it. ``queries/formats/_bodies.sql`` gives the same answers.
+"""Reads a provider's response, whoever made it.
 
 Each provider's module has ``choices``, which gives the endings of a body of that shape, and None for any other.
+A shape that has its own names for everything has ``read`` instead, which gives the whole body.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from audit.endings.bodies import anthropic, bedrock, chat, cohere, errors, gemini, ollama, responses
-from audit.endings.bodies.body import Body, Choice
-from audit.endings.bodies.usage import token_counts
+from audit.endings.bodies import (
+    anthropic,
+    bedrock,
+    bedrock_native,
+    chat,
+    cohere,
+    errors,
+    gemini,
+    inspect_ai,
+    interactions,
+    langchain,
+    llamacpp,
+    ollama,
+    pi,
+    responses,
+)
+from audit.endings.bodies.body import Body, Choice, Choices
+from audit.endings.bodies.usage import INVOCATION_METRICS, token_counts
 from audit.endings.bodies.values import Object, as_number, as_object, either, first, has, objects, starts_with
 
 __all__ = ["Body", "Choice", "read_body"]
 
-_READERS = tuple(module.choices for module in (chat, gemini, responses, anthropic, bedrock, ollama, cohere, errors))
 # Every body has one of these keys, and most other objects have none.
-_SIGNS = frozenset({
+_USUAL_SIGNS = frozenset({
     "object", "choices", "candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata", "usage",
     "stop_reason", "stopReason", "done", "done_reason", "finish_reason", "error",
 })  # fmt: skip
+_OWN_SHAPES = (langchain, inspect_ai, pi, interactions, llamacpp, bedrock_native)
+_OWN_READERS: list[tuple[frozenset[str], Callable[[Object], Body | None]]] = [
+    (frozenset(module.SIGNS), module.read) for module in _OWN_SHAPES
+]
+_SIGNS = _USUAL_SIGNS.union(*(signs for signs, _ in _OWN_READERS))
+_READERS = tuple(module.choices for module in (chat, gemini, responses, anthropic, bedrock, ollama, cohere, errors))
 
 
 def read_body(value: Mapping[str, Any]) -> Body | None:
     """What an audit needs of a response, or None if the object is no provider's response."""
     if value.keys().isdisjoint(_SIGNS) and not starts_with(value.get("id"), "resp_"):
         return None
+    body = _in_own_shape(value)
+    if body and bedrock.guardrail_intervened(value):
+        return replace(body, choices=tuple(replace(choice, hint="restricted") for choice in body.choices))
+    return body or _in_usual_shape(value)
+
+
+def _in_own_shape(value: Object) -> Body | None:
+    for signs, read in _OWN_READERS:
+        if not value.keys().isdisjoint(signs) and (body := read(value)):
+            return body
+    return None
+
+
+def _in_usual_shape(value: Object) -> Body | None:
     for read in _READERS:
         if choices := read(value):
-            break
-    else:
-        return None
+            return with_usual_names(value, choices)
+    return None
+
+
+def with_usual_names(value: Object, choices: Choices) -> Body:
+    """The fields that providers name alike, of a body or of a stream's event."""
     input_units, output_units, reasoning_units = token_counts(value)
+    cap = value.get("max_output_tokens")
     return Body(
         id=either(value, "id", "responseId", "response_id"),
         time=either(value, "created", "created_at", "createTime", "create_time"),
@@ -40,9 +80,14 @@ def read_body(value: Mapping[str, Any]) -> Body | None:
         input=input_units,
         output=output_units,
         reasoning=reasoning_units,
-        cap=value.get("max_output_tokens"),
-        latency=first(as_object(value.get("metrics")).get("latencyMs"), _latency(value)),
+        cap=None if cap == "inf" else cap,
+        latency=first(
+            as_object(value.get("metrics")).get("latencyMs"),
+            as_object(value.get(INVOCATION_METRICS)).get("invocationLatency"),
+            _latency(value),
+        ),
         error=errors.error_in(value),
+        cost=as_number(as_object(value.get("usage")).get("cost")),
         is_chunk=chat.is_chunk(value) or ollama.is_chunk(value),
         is_embedding=chat.is_embedding(value),
     )

@@ -8,7 +8,7 @@ def choices(body: Object) -> Choices | None:
     counts = has(as_object(body.get("usage")), "input_tokens", "output_tokens")
     reason = body.get("stop_reason")
     if body.get("type") == "message":  # so is any turn of a conversation
-        is_response = counts or reason is not None
+        is_response = body.get("role") != "user" and (counts or reason is not None)
     else:
         is_response = reason is not None and (counts or isinstance(body.get("content"), list))
     return (Choice(0, reason),) if is_response else None

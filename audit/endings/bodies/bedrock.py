@@ -10,3 +10,8 @@ def choices(body: Object) -> Choices | None:
         return None
     is_response = has(as_object(body.get("output")), "message") or has(as_object(body.get("usage")), "outputTokens")
     return (Choice(0, reason),) if is_response else None
+
+
+def guardrail_intervened(body: Object) -> bool:
+    """InvokeModel says so beside the model's own reason, which may still be end_turn."""
+    return body.get("amazon-bedrock-guardrailAction") == "INTERVENED"

@@ -11,21 +11,22 @@ class Choice:
     hint: str | None = None  # tool_call, restricted, limit or errored
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Body:
-    id: Any
-    time: Any
-    model: Any
-    provider: Any  # None where the shape does not tell: many servers speak OpenAI's
+    id: Any = None
+    time: Any = None
+    model: Any = None
+    provider: Any = None  # None where the shape does not tell: many servers speak OpenAI's
     choices: tuple[Choice, ...]  # never empty
-    input: Any  # with cached tokens
-    output: Any  # with reasoning, and for all choices together
-    reasoning: Any
-    cap: Any
-    latency: Any  # in milliseconds
-    error: Any  # an object or text; either may quote the prompt
-    is_chunk: bool  # a piece of a stream, not a call of its own
-    is_embedding: bool
+    input: Any = None  # with cached tokens
+    output: Any = None  # with reasoning, and for all choices together
+    reasoning: Any = None
+    cap: Any = None
+    latency: Any = None  # in milliseconds
+    error: Any = None  # an object or text; either may quote the prompt
+    cost: Any = None  # in dollars
+    is_chunk: bool = False  # a piece of a stream, not a call of its own
+    is_embedding: bool = False
 
 
 Choices = tuple[Choice, ...]

@@ -29,7 +29,7 @@ def is_embedding(body: Object) -> bool:
 def _is_choice(choice: Object, body: Object) -> bool:
     if "finish_reason" in choice or "native_finish_reason" in choice:
         return True
-    if has(choice, "text") and has(body, "model"):  # some servers give no reason at all
+    if has(choice, "text") and (has(body, "model") or "stop_reason" in choice):  # some servers give no reason at all
         return True
     return any(has(as_object(choice.get(key)), "role", "content") for key in ("message", "delta"))
 
@@ -39,7 +39,13 @@ def _choice(choice: Object, place: int) -> Choice:
         holder.get("native_finish_reason") for holder in (choice, as_object(choice.get("provider_specific_fields")))
     )
     reason = first(*(native for native in natives if native != ""), choice.get("finish_reason"))
-    return Choice(index_of(choice, place), reason, _hint(choice))
+    return Choice(index_of(choice, place), first(reason, stop_reason(choice)), _hint(choice))
+
+
+def stop_reason(choice: Object) -> str | None:
+    """Some name the reason so. vLLM's, which comes beside a finish reason, is the token or text that stopped it."""
+    reason = choice.get("stop_reason")
+    return reason if isinstance(reason, str) and "finish_reason" not in choice else None
 
 
 def _hint(choice: Object) -> str | None:

@@ -35,6 +35,8 @@ def choices(body: Object) -> Choices | None:
 def error_in(body: Object) -> Any:
     if is_error(error := body.get("error")):
         return error
+    if is_error(error := as_object(body.get("status_details")).get("error")):  # OpenAI's Realtime
+        return error
     # Some servers send the error as the whole body.
     return {key: body.get(key) for key in ("type", "code")} if body.get("object") == "error" else None
 

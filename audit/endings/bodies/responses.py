@@ -1,7 +1,7 @@
-"""OpenAI's Responses."""
+"""OpenAI's Responses, and those of its Realtime API."""
 
 from audit.endings.bodies.body import Choice, Choices
-from audit.endings.bodies.values import Object, as_object, first, has, objects, starts_with
+from audit.endings.bodies.values import Object, as_object, either, first, has, objects, starts_with
 
 _CALLS = (
     *("function_call", "custom_tool_call", "computer_call", "local_shell_call", "apply_patch_call"),
@@ -10,11 +10,12 @@ _CALLS = (
 
 
 def choices(body: Object) -> Choices | None:
-    if body.get("object") != "response" and not (
+    if body.get("object") not in ("response", "realtime.response") and not (
         starts_with(body.get("id"), "resp_") and has(body, "status", "output")
     ):
         return None
-    reason, status = as_object(body.get("incomplete_details")).get("reason"), body.get("status")
+    details = as_object(either(body, "incomplete_details", "status_details"))
+    reason, status = details.get("reason"), body.get("status")
     if status == "failed":  # it has no reason of its own: its error code says what happened
         return (Choice(0, reason, "errored"),)
     return (Choice(0, first(reason, status), _hint(objects(body.get("output")))),)

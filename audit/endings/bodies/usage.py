@@ -4,6 +4,8 @@ from typing import Any
 
 from audit.endings.bodies.values import Object, as_number, as_object, either, first
 
+INVOCATION_METRICS = "amazon-bedrock-invocationMetrics"
+
 
 def token_counts(body: Object) -> tuple[Any, Any, Any]:
     """Input with cached tokens, output with reasoning, and reasoning."""
@@ -11,19 +13,26 @@ def token_counts(body: Object) -> tuple[Any, Any, Any]:
     gemini = as_object(either(body, "usageMetadata", "usage_metadata"))
     thoughts = either(gemini, "thoughtsTokenCount", "thoughts_token_count")
     chat_reasoning = as_object(usage.get("completion_tokens_details")).get("reasoning_tokens")
+    cohere = usage or as_object(body.get("meta"))
+    cohere = as_object(either(cohere, "tokens", "billed_units"))
+    invocation = as_object(body.get(INVOCATION_METRICS))
     # Anthropic and Converse count cached input apart, and Gemini counts thoughts apart.
     input_units = first(
         usage.get("prompt_tokens"),
-        _sum(*map(usage.get, ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"))),
-        _sum(*map(usage.get, ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))),
+        total(*map(usage.get, ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"))),
+        total(*map(usage.get, ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))),
         either(gemini, "promptTokenCount", "prompt_token_count"),
         body.get("prompt_eval_count"),
+        cohere.get("input_tokens"),
+        total(*map(invocation.get, ("inputTokenCount", "cacheReadInputTokenCount", "cacheWriteInputTokenCount"))),
     )
     output_units = first(
         _completion(usage, chat_reasoning),
         either(usage, "output_tokens", "outputTokens"),
         body.get("eval_count"),
-        _sum(either(gemini, "candidatesTokenCount", "candidates_token_count"), thoughts),
+        total(either(gemini, "candidatesTokenCount", "candidates_token_count"), thoughts),
+        cohere.get("output_tokens"),
+        invocation.get("outputTokenCount"),
     )
     details = as_object(usage.get("output_tokens_details"))
     return (
@@ -38,13 +47,14 @@ def _completion(usage: Object, reasoning: Any) -> Any:
     completion = usage.get("completion_tokens")
     parts = [as_number(part) for part in (usage.get("prompt_tokens"), completion, reasoning)]
     is_apart = None not in parts and sum(filter(None, parts)) == as_number(usage.get("total_tokens"))
-    return _sum(completion, reasoning) if is_apart else completion
+    return total(completion, reasoning) if is_apart else completion
 
 
-def _sum(total: Any, *others: Any) -> Any:
+def total(count: Any, *others: Any) -> Any:
+    """The sum of the counts that are there."""
     for other in others:
-        if total is None:
-            total = other
-        elif (more := as_number(other)) and (so_far := as_number(total)) is not None:
-            total = so_far + more
-    return total
+        if count is None:
+            count = other
+        elif (more := as_number(other)) and (so_far := as_number(count)) is not None:
+            count = so_far + more
+    return count
