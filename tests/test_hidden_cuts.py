@@ -80,3 +80,62 @@ def test_the_unlogged_cap_of_one_caller_among_others_is_found():
             row |= {"ceiling": 512, "cut_as": "stop"}
 
     assert hidden_cuts(write("log.jsonl", traffic(4000, cap=None, change=change))) == [("chat", "alert")]
+
+
+def cut_share(rows, cap):
+    return sum(row["wanted"] >= cap for row in rows) / len(rows)
+
+
+@pytest.mark.parametrize("logged_cap", [512, None])
+@pytest.mark.parametrize(("reason", "words"), [(None, "give no reason"), ("OTHER", "say OTHER")])
+def test_a_cut_with_no_reason_or_only_other_is_suspected(reason, words, logged_cap):
+    rows = traffic(1000, cap=logged_cap, change=lambda row, *_: row.update(ceiling=512, cut_as=reason))
+    found = report("baseline", write("log.jsonl", rows))
+    assert pick(found["routes"], "truncated", "suspected") == [(0, round(1000 * cut_share(rows, 512)))]
+    assert f"replies {words} at exactly 512 tokens" in findings(found, "hidden_cuts")[0]["message"]
+    assert pick(report("caps", "log.jsonl")["caps"], "cap", "cut_rate") == [(512, cut_share(rows, 512))]
+
+
+def test_reasons_lost_at_random_do_not_swell_the_cut_rate():
+    def lose_half(row, _, rng):
+        if rng.random() < 0.5:
+            row["native_reason"] = None
+
+    rows = traffic(1000, cap=512, change=lose_half)
+    [advice] = report("caps", write("log.jsonl", rows))["caps"]
+    assert advice["cut_rate"] == pytest.approx(cut_share(rows, 512), abs=0.002)
+    assert advice["rates_at_caps"][2] == {"cap": 512, "rate": pytest.approx(cut_share(rows, 512), abs=0.005)}
+
+
+def test_the_day_on_which_cuts_with_no_reason_began_is_found():
+    rows = traffic(3000, change=lambda row, day, _: row.update(max_output_units=512 if day > 7 else 4096, cut_as=None))
+    [change] = report("changes", write("log.jsonl", rows), "--metric", "suspected")["changes"]
+    assert change["onset"][:10] in ("2026-09-06", "2026-09-07")
+    assert change["rate_after"] == pytest.approx(cut_share(rows, 512), abs=0.02)
+
+
+def with_reasoning_on_top(rows, **names):
+    thoughts = np.random.default_rng(0).integers(0, 900, len(rows)).tolist()
+    return [
+        row | names | {"reasoning_units": thought, "output_units": row["output_units"] + thought}
+        for row, thought in zip(rows, thoughts, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("names", [{"provider_family": "xAI"}, {"model_alias": "x-ai/Grok-4"}])
+@pytest.mark.parametrize("logged_cap", [512, None])
+def test_the_cap_of_xai_leaves_out_reasoning(names, logged_cap):
+    rows = traffic(1000, cap=logged_cap, change=lambda row, *_: row.update(ceiling=512, cut_as="stop"))
+    log = write("log.jsonl", with_reasoning_on_top(rows, **names))
+    assert routes(log)["chat"]["suspected"] == round(1000 * cut_share(rows, 512))
+    assert hidden_cuts(log) == [("chat", "alert")]
+    [advice], [plain] = (report("caps", file)["caps"] for file in (log, write("plain.jsonl", rows)))
+    assert advice | {"reasoning_share": None} == plain
+
+
+def test_reasoning_that_carries_an_answer_past_the_cap_is_no_cut_on_xai():
+    rows = [call(i, output_units=1000, reasoning_units=600 + i, max_output_units=1000) for i in range(50)]
+    log = write(
+        "log.jsonl", rows + [row | {"route_id": "x", "model_alias": "grok", "request_id": None} for row in rows]
+    )
+    assert {name: row["suspected"] for name, row in routes(log).items()} == {"chat": 50, "x": 0}

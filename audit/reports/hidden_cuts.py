@@ -30,7 +30,7 @@ class Suspects:
 
 
 def suspects(logs: ScopedLogs) -> list[Suspects]:
-    if not any(ceiling.periods for ceiling in logs.dataset.ceilings.found) and not logs.rows("finished_at_cap"):
+    if not any(ceiling.periods for ceiling in logs.dataset.ceilings.found) and not logs.rows("any_at_cap"):
         return []
     return [Suspects(**row) for row in logs.dataset.database.fetch(f"from {logs.kept('suspects')}")]
 
@@ -75,7 +75,8 @@ def _message(rows: list[Suspects], count: int, has_logged_a_limit: bool) -> str:
     top = max(rows, key=lambda row: row.suspected)
     exact = top.shortest == top.longest
     where = f"exactly {top.longest:,}" if exact else f"{top.shortest:,}-{top.longest:,}"
-    message = f"{counted(top.suspected, 'reply says', 'replies say')} {top.reason} at {where} tokens"
+    verbs = ("reply says", "replies say") if top.reason else ("reply gives", "replies give")
+    message = f"{counted(top.suspected, *verbs)} {top.reason or 'no reason'} at {where} tokens"
     message += f", an inferred cap of {top.cap:,}" if top.inferred else ", the whole cap"
     if top.inferred and (top.requested or 0) > 1.05 * top.cap:
         message += f" although {top.requested:,} was requested"

@@ -67,7 +67,10 @@ select
     cause not in ('rejected', 'unavailable') as is_generation,
     state = 'incomplete_limit' as is_truncated,
     cause in ('aborted', 'stream_dropped') as is_interrupted,
-    cause in ('natural', 'stop_sequence', 'tool_call') as is_finished
+    cause in ('natural', 'stop_sequence', 'tool_call') as is_finished,
+    is_finished or cause in ('not_logged', 'unspecified') as may_hide_cut,
+    coalesce(regexp_matches(logged_routes.provider_family, '^x[._-]?ai\b', 'i'), false)
+        or coalesce(logged_routes.model_alias ilike '%grok%', false) as cap_omits_reasoning
 from (
     select unnest(from_json(meanings, '[{
         "kind": "UBIGINT", "state": "VARCHAR", "cause": "VARCHAR", "word": "VARCHAR",

@@ -16,7 +16,7 @@ from scoped(scope) join metric_kinds(metric) using (kind) where not metric['is_s
 union all by name
 select
     * exclude (is_counted, is_event, inferred_cap, suspected),
-    is_counted and suspected is not null as is_counted,
+    (is_counted or may_hide_cut) and suspected is not null as is_counted,
     coalesce(suspected, false) as is_event
 from judged(scope) join metric_kinds(metric) using (kind)
 where in_scope and metric['is_suspected'];

@@ -19,6 +19,7 @@ create temp macro is_one_of(x, texts) as list_contains(texts::varchar[], coalesc
     or (typeof(x) = 'DOUBLE' and list_contains(texts::varchar[], regexp_replace(coalesce(x::varchar, ''), '\.0$', '')));
 
 -- Every record that is no copy, with what its ending means and whether it is `in_scope`.
+-- `capped_units` are the output tokens that count against the cap.
 create temp macro classified(scope) as table
 select
     records.rowid as row_id,
@@ -27,6 +28,7 @@ select
     nullif(request_id, '') as request_id,
     endings.* exclude (input_price, output_price),
     coalesce(records.cost_usd, (input_units * input_price + output_units * output_price) / 1e6) as cost_usd,
+    if(cap_omits_reasoning, visible_units(output_units, reasoning_units), output_units) as capped_units,
     coalesce(max_output_units = 1, is_truncated and output_units = 1, false) as is_probe,
     selects_names(scope, endings.route_id, endings.model_alias)
         and (scope['since'] is null or timestamp >= scope['since']::timestamptz)
@@ -48,15 +50,15 @@ select
     ceilings.cap as inferred_cap,
     case
         when output_units is null then null
-        when not is_finished or max_output_units = 1 then false
+        when not may_hide_cut or max_output_units = 1 then false
         else ceilings.cap is not null
-            or coalesce(used_whole_cap(output_units, max_output_units, exact_caps.route_model is not null), false)
+            or coalesce(used_whole_cap(capped_units, max_output_units, exact_caps.route_model is not null), false)
     end as suspected
 from classified(scope) as classified
 left join exact_caps using (route_model)
 left join ceilings
     on classified.route_model = ceilings.route_model
-    and output_units between ceilings.lowest and ceilings.highest
+    and capped_units between ceilings.lowest and ceilings.highest
     and coalesce(epoch_us(timestamp), 0) between ceilings.since_us and ceilings.until_us;
 
 -- Every record with all that --by and --where can name.

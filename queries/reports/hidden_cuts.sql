@@ -1,21 +1,23 @@
 -- Which answers used their whole cap, whatever their reason says?
 
--- Did any finished answer use its whole logged cap? One row if so. The tally spares a search of the records.
-create temp macro finished_at_cap() as table
+-- Did any answer that may hide a cut use its whole logged cap? One row if so. The tally spares a search of the records.
+create temp macro any_at_cap() as table
 select 1
-from tally_lengths join endings using (kind)
-where is_finished and used_whole_cap(output_units, near_cap, route_model in (from exact_caps))
+from capped_lengths join endings using (kind)
+where may_hide_cut and used_whole_cap(capped_units, near_cap, route_model in (from exact_caps))
 limit 1;
 
--- Which finished answers used their whole cap? One row per route and cap.
+-- Which answers used their whole cap without saying so? One row per route and cap.
 -- `near` counts those within a tenth below it, which shows how many would land on it by chance.
 create temp macro suspects(scope) as table
-with finished as (
-    select route_id, route_model, native_reason, cause, output_units, max_output_units, inferred_cap, suspected
+with candidates as (
+    select
+        route_id, route_model, cause, capped_units, max_output_units, inferred_cap, suspected,
+        if(has_reason, native_reason, '') as said
     from judged(scope)
-    where in_scope and is_finished and (
-        output_units >= 0.9 * max_output_units
-        or output_units between (select 0.9 * min(lowest) from ceilings) and (select max(highest) from ceilings)
+    where in_scope and may_hide_cut and (
+        capped_units >= 0.9 * max_output_units
+        or capped_units between (select 0.9 * min(lowest) from ceilings) and (select max(highest) from ceilings)
     )
 ),
 
@@ -27,18 +29,18 @@ caps as (
         inferred_cap is not null as inferred,
         count(*) as suspected,
         count(*) filter (where cause = 'tool_call') as tool_calls,
-        min(output_units) as shortest,
-        max(output_units) as longest,
-        mode(native_reason order by native_reason) as reason,
+        min(capped_units) as shortest,
+        max(capped_units) as longest,
+        nullif(mode(said order by said), '') as reason,
         max(max_output_units) as requested
-    from finished
+    from candidates
     where suspected
     group by all
 ),
 
 others as (
-    select route_model, output_units, max_output_units, count(*) as records
-    from finished
+    select route_model, capped_units, max_output_units, count(*) as records
+    from candidates
     where not suspected
     group by all
 )
@@ -47,7 +49,7 @@ select caps.*, longest - shortest + 1 as width, coalesce(sum(others.records), 0)
 from caps
 left join others
     on caps.route_model = others.route_model
-    and others.output_units between 0.9 * caps.cap and caps.cap
+    and others.capped_units between 0.9 * caps.cap and caps.cap
     and (inferred or others.max_output_units = caps.cap)
 group by all
 order by route_id, suspected desc, cap, caps.route_model;
