@@ -23,7 +23,7 @@ ANY_TOOL = "*"
 class FieldPath:
     """Where a value lies in a log row, and optionally the part of it to keep."""
 
-    path: str
+    paths: tuple[str, ...]  # the first with a value wins
     pattern: str | None = None
 
 
@@ -104,17 +104,18 @@ class Config:
 
 def with_reading(config: Config, fields: Iterable[str], input_format: str | None) -> Config:
     """The configuration with --field and --input-format laid over it."""
-    mapped, labels = dict(config.reading.fields), dict(config.reading.labels)
+    given: dict[tuple[bool, str], list[str]] = {}
     for text in fields:
         name, _, path = (part.strip() for part in text.partition("="))
         if not path:
             raise AuditError(f"--field {text!r} must be NAME=PATH, such as native_reason=meta.finish")
-        if name.startswith("labels."):
-            labels[name.removeprefix("labels.")] = FieldPath(path)
-        elif SHORT_NAMES.get(name, name) in FIELDS:
-            mapped[SHORT_NAMES.get(name, name)] = FieldPath(path)
-        else:
+        is_label, name = name.startswith("labels."), SHORT_NAMES.get(name, name).removeprefix("labels.")
+        if not is_label and name not in FIELDS:
             raise AuditError(f"--field: {not_one_of('field', name, (*FIELDS, 'labels.NAME'))}")
+        given.setdefault((is_label, name), []).append(path)
+    mapped, labels = dict(config.reading.fields), dict(config.reading.labels)
+    for (is_label, name), paths in given.items():
+        (labels if is_label else mapped)[name] = FieldPath(tuple(paths))
     return replace(config, reading=replace(config.reading, fields=mapped, labels=labels, input_format=input_format))
 
 
@@ -232,10 +233,12 @@ def _zone(value: _Value) -> str:
 
 
 def _field_path(value: _Value) -> FieldPath:
+    if value.value == [] or (isinstance(value.value, dict) and value.value.get("path") == []):
+        value.refuse("needs at least one path")
     if not isinstance(value.value, dict):
-        return FieldPath(value.text())
+        return FieldPath(value.texts())
     keys = value.table(("path", "pattern"), required=["path"])
-    return FieldPath(keys["path"].text(), keys["pattern"].text() if "pattern" in keys else None)
+    return FieldPath(keys["path"].texts(), keys["pattern"].text() if "pattern" in keys else None)
 
 
 def _vocabulary(value: _Value) -> str:

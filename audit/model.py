@@ -35,7 +35,8 @@ class Source:
     bad_values: dict[str, list[int]] = field(default_factory=dict)  # field -> [count, first position]
     paths: dict[str, str] = field(default_factory=dict)  # field -> where it was read from
     unmatched_paths: list[str] = field(default_factory=list)  # the user's, with no value in its sample
-    other_formats: list[str] = field(default_factory=list)  # seen in its sample, but not read
+    other_formats: list[str] = field(default_factory=list)  # seen but not read, by version 1 of the store
+    also_read: list[str] = field(default_factory=list)  # other formats that some of its rows had
     # Only a store keeps these, to know a file when it comes again.
     digest: str = ""
     size: int = 0
@@ -55,9 +56,10 @@ class Survey:
     """What a file's first rows suggest. It holds paths, never values."""
 
     name: str
-    sensitive_paths: list[str]
-    proposed_fields: dict[str, str]
-    refusal: str | None  # why the file was not loaded
+    sensitive_paths: list[str] = field(default_factory=list)
+    proposed_fields: dict[str, str] = field(default_factory=dict)
+    would_count: dict[str, int] | None = None  # with those fields, in the sample
+    refusal: str | None = None  # why the file was not loaded
 
 
 @dataclass(frozen=True)

@@ -57,17 +57,14 @@ def open_dataset(
     surveys: dict[str, Survey] = {}
     loaded = Loader(database, config.reading, workspace.progress, only=needs.fields, positions=needs.positions).load(
         files,
-        describe=needs.surveys,
-        on_sample=(lambda name, rows: surveys.update({name: survey(name, rows, config.mapping)}))
-        if needs.surveys
-        else None,
+        (lambda file, rows: surveys.update({file.file.name: survey(file, rows, config)})) if needs.surveys else None,
     )
     if needs.logs or not surveys:
         loaded.require_logs()
     loaded.require_everything(strict)
     told = [file for file in loaded.unread if needs.logs or file.name not in surveys]
     for file in loaded.unread:
-        surveys[file.name] = replace(surveys.get(file.name, Survey(file.name, [], {}, None)), refusal=file.reason)
+        surveys[file.name] = replace(surveys.get(file.name, Survey(file.name)), refusal=file.reason)
     workspace.progress.begin("Counting")
     return Opened(Dataset(database, loaded.sources, config, settled=False), unread_findings(told), [*surveys.values()])
 

@@ -1,6 +1,8 @@
-"""Numbers as they read in a sentence or a table, and as people type them."""
+"""Numbers and names as they read in a sentence or a table, and as people type them."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from audit.errors import AuditError
 
@@ -36,3 +38,9 @@ def parse_rate(option: str, text: str) -> float:
             f"{option} {text!r} is not a rate; write a percentage such as 0.1%, or a fraction such as 0.001"
         )
     return rate
+
+
+@lru_cache(maxsize=1 << 14)
+def squashed(key: str) -> str:
+    """What ``finish_reason``, ``finishReason`` and ``Finish Reason`` have in common."""
+    return re.sub(r"[\W_]", "", key.lower())

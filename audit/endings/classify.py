@@ -43,7 +43,7 @@ def classify(entry: Entry, evidence: Evidence, mapping: Mapping) -> str:
     if evidence.hint in _HINTED:
         return _HINTED[evidence.hint]
     if evidence.errored:
-        return "stream_dropped"
+        return "aborted" if evidence.http_status == _CLIENT_HUNG_UP else "stream_dropped"
     if evidence.hint == "tool_call" and STATE_OF[entry.cause] == "complete":
         return "tool_call"
     return entry.cause

@@ -130,7 +130,11 @@ def summary(routes: list[Group]) -> str:
     cut, total, missing = (
         sum(getattr(row, key) for row in judged) for key in ("truncated", "generations", "no_reason")
     )
-    bound = "At least " if any(row.rate_is_lower_bound for row in judged) and missing > 0.01 * total else ""
+    bound = (
+        "At least "
+        if any(row.rate_is_lower_bound for row in judged) and (missing > 0.01 * total or not missing)
+        else ""
+    )
     verdict = (
         f"{bound}{cut:,} of {counted(total, 'answer')} ({percent(cut / total)}) "
         f"{'was' if cut == 1 else 'were'} cut off."

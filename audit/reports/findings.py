@@ -74,6 +74,9 @@ NO_SUCCESSFUL_ENDING = _declare(
 REWRITTEN_REASONS = _declare(
     "rewritten_reasons", "warning", "Every reason is a gateway's translation, which hides some endings."
 )
+KNOWN_LOSS = _declare(
+    "known_loss", "warning", "The program that wrote the log is known to lose reasons; it names the cure."
+)
 SILENT_BACKEND = _declare(
     "silent_backend", "warning", "A route's streams never end with a reason, so a drop cannot be seen."
 )
@@ -126,7 +129,9 @@ WRONG_TYPE = _declare("wrong_type", "warning", "Some values had the wrong type, 
 FILE_PASSED_OVER = _declare(
     "file_passed_over", "warning", "A file in a folder was not read. A note if no call can be in it."
 )
-MIXED_FORMATS = _declare("mixed_formats", "warning", "A file holds rows of a format that was not read.")
+MIXED_FORMATS = _declare(
+    "mixed_formats", "warning", "A file holds rows of several tools, which may log the same calls."
+)
 POSSIBLE_OVERLAP = _declare("possible_overlap", "warning", "Two files may log the same calls, which would count twice.")
 DOUBTFUL_COPIES = _declare("doubtful_copies", "warning", "Records were taken for copies on their id and reason alone.")
 UNMATCHED_PATH = _declare("unmatched_path", "warning", "A mapped path has no value.")

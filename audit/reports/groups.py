@@ -37,7 +37,7 @@ class Group:
     rate: Annotated[float | None, "`truncated / generations`; null if no answer has a reason."]
     rate_low: Annotated[float | None, "The lower end of the rate's 95% interval."]
     rate_high: Annotated[float | None, "Its upper end; null if the rate is a lower bound."]
-    rate_is_lower_bound: Annotated[bool, "Whether over 5% of the answers have no reason."]
+    rate_is_lower_bound: Annotated[bool, "Whether over 5% of the answers have no reason, or their logger drops cuts."]
     suspected: Annotated[int | None, "Hidden cuts, never added to `truncated`; null without token counts."] = None
     output_p50: Annotated[int | None, "The median output, in tokens."] = None
     output_p95: Annotated[int | None, "Its 95th percentile."] = None
@@ -102,7 +102,7 @@ def _group(by: Sequence[Dimension], counted: Row, spread: float) -> Group:
     values = [None if part == _NOTHING else part for part in parts]
     generations = sum(causes[cause] for cause in GENERATED)
     truncated = sum(causes[cause] for cause in CAUSES_OF["incomplete_limit"])
-    is_lower_bound = causes["not_logged"] > LOWER_BOUND_ABOVE * generations
+    is_lower_bound = causes["not_logged"] > LOWER_BOUND_ABOVE * generations or counted["hides_cuts"]
     low, high = wilson(truncated, generations, spread) if counted["can_judge"] else (None, None)
     return Group(
         names={dimension.name: value for dimension, value in zip(by, values, strict=True)},

@@ -44,6 +44,7 @@ def inspection(logs: ScopedLogs, surveys: Sequence[Survey] = ()) -> Report:
         | {
             "sensitive_paths": survey.sensitive_paths,
             "proposed_fields": survey.proposed_fields,
+            "would_count": survey.would_count,
             "refusal": survey.refusal,
         }
         for survey in refused
@@ -55,9 +56,11 @@ def inspection(logs: ScopedLogs, surveys: Sequence[Survey] = ()) -> Report:
     proposals = {json.dumps(row["proposed_fields"]): row for row in reversed(rows) if row["proposed_fields"]}
     for row in list(proposals.values())[:3]:
         lines = ["[fields]", *(f"{field} = {json.dumps(path)}" for field, path in row["proposed_fields"].items())]
-        sections.append(
-            Section(None, f"For {row['source']}, try this in audit.toml", [{"text": "\n".join(lines)}], layout="code")
-        )
+        tried = row["would_count"]
+        finds = f"{counted(tried['answers'], 'answer')}, {tried['cut']:,} of them cut"
+        lines.append(f"# In {counted(tried['rows'], 'sampled row')}, this finds {finds}.")
+        title = f"For {row['source']}, try this in audit.toml"
+        sections.append(Section(None, title, [{"text": "\n".join(lines)}], layout="code"))
     found = []
     if private := sorted({path for survey in surveys for path in survey.sensitive_paths}):
         message = (
@@ -77,6 +80,8 @@ def inspection(logs: ScopedLogs, surveys: Sequence[Survey] = ()) -> Report:
             f" {counted(len(refused), 'input')} not read, "
             f"so no rate can be given for {'it' if len(refused) == 1 else 'them'}."
         )
+    if not proposals and (refused or any("native_reason" in row["missing"] for row in rows if row["format"])):
+        verdict += " No field there holds stop reasons, so there is no mapping to propose."
     proposed = next(iter(proposals.values()), {}).get("proposed_fields", {})
     options = [word for field, path in proposed.items() for word in ("--field", f"{field}={path}")]
     command = logs.command("baseline", *options) if proposed or logs.dataset.sources else None
@@ -118,4 +123,5 @@ def _row(source: Source, filled: Row, survey: Survey | None) -> Row:
         "missing": [field for field in _UNLOCKS if records and field not in fields],
         "sensitive_paths": survey.sensitive_paths if survey else [],
         "proposed_fields": survey.proposed_fields if survey and records and not reasoned else {},
+        "would_count": survey.would_count if survey and records and not reasoned else None,
     }

@@ -1,17 +1,18 @@
 """Findings about the data itself: what was not read, and what a route's log cannot show."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
+from audit.endings.losses import LOSSES
 from audit.endings.spelling import folded
 from audit.endings.states import CAUSES, FINISHED, STATES
 from audit.endings.vocabulary import COMMON, vocabulary_names
 from audit.model import Finding, Source, Unread
 from audit.phrases import counted, listed, percent
 from audit.reports import findings
-from audit.reports.groups import Group
+from audit.reports.groups import LOWER_BOUND_ABOVE, Group
 from audit.store.kinds import Kind
 from audit.store.scope import Condition, Scope
 from audit.store.scoped import ScopedLogs
@@ -23,7 +24,7 @@ _TIME_HELP = (
 
 
 def source_findings(sources: Sequence[Source]) -> list[Finding]:
-    found = [finding for source in sources for finding in _of_source(source)]
+    found = _once_each(finding for source in sources for finding in _of_source(source))
     unmatched = set.intersection(*({*source.unmatched_paths} for source in sources)) if sources else set()
     for path in sorted(unmatched):
         message = (
@@ -33,12 +34,29 @@ def source_findings(sources: Sequence[Source]) -> list[Finding]:
     return found
 
 
-def unread_findings(files: Sequence[Unread]) -> list[Finding]:
+def _once_each(found: Iterable[Finding]) -> list[Finding]:
+    """A fault is often in every file of an export. The first stands for all, and `inspect` shows each."""
+    by_kind: dict[tuple[str, str], list[Finding]] = {}
+    for finding in found:
+        by_kind.setdefault((finding.id, finding.severity), []).append(finding)
     return [
+        replace(
+            first,
+            message=f"{first.message}; and {len(others):,} more like it, which `audit inspect` lists"
+            if others
+            else first.message,
+            affected=sum(item.affected for item in (first, *others)),
+        )
+        for first, *others in by_kind.values()
+    ]
+
+
+def unread_findings(files: Sequence[Unread]) -> list[Finding]:
+    return _once_each(
         findings.FILE_PASSED_OVER(f"not read: {file.reason}", severity="warning" if file.may_be_a_log else "note")
         for file in files
         if file.is_worth_a_note
-    ]
+    )
 
 
 def input_findings(logs: ScopedLogs) -> list[Finding]:
@@ -46,10 +64,33 @@ def input_findings(logs: ScopedLogs) -> list[Finding]:
     found = [*source_findings(logs.dataset.sources), *_overlaps(logs), *_config_slips(logs), *_idle_filters(logs)]
     if logs.scope.is_timed:
         found += time_findings(logs)
+    found += _known_losses(logs)
     if any(kind.logged.route_is_model for kind in logs.kinds):
         message = "where no route is logged, the model stands in; map one with --field route_id=PATH"
         found.append(findings.MODEL_AS_ROUTE(message))
     return found
+
+
+def _known_losses(logs: ScopedLogs) -> Iterator[Finding]:
+    lost: Counter[str] = Counter()
+    for kind in logs.kinds:
+        lost[kind.logged.logged_by or ""] += kind.records
+    for name in sorted(lost.keys() & LOSSES.keys()):
+        message = f"{LOSSES[name].what} ({counted(lost[name], 'record')} here); {LOSSES[name].cure}"
+        yield findings.KNOWN_LOSS(message, affected=lost[name])
+    if rewritten := sorted(_wholly_rewritten(logs.kinds)):
+        message = (
+            f"every reason on {listed(rewritten)} is LiteLLM's rewrite, which turns unknown endings and several errors "
+            "into stop; its logging payloads keep the provider's own word, where it differs"
+        )
+        yield findings.REWRITTEN_REASONS(message, rewritten[0] if len(rewritten) == 1 else None)
+
+
+def _wholly_rewritten(kinds: Sequence[Kind]) -> set[str]:
+    reasoned = [kind for kind in kinds if kind.has_reason]
+    return {kind.route_id for kind in reasoned} - {
+        kind.route_id for kind in reasoned if not kind.logged.reason_rewritten
+    }
 
 
 def time_findings(logs: ScopedLogs) -> Iterator[Finding]:
@@ -98,6 +139,12 @@ def _of_source(source: Source) -> Iterator[Finding]:
     if source.other_formats:
         message = (
             f"{source.name} was read as {source.format} but also holds {listed(source.other_formats)} rows; split it"
+        )
+        yield findings.MIXED_FORMATS(message)
+    if source.also_read:
+        message = (
+            f"{source.name} holds {listed([source.format, *source.also_read])} rows, and all were read; "
+            "a call that is in two of them with no shared id counts twice"
         )
         yield findings.MIXED_FORMATS(message)
     if source.mended:
@@ -162,7 +209,7 @@ def _of_route(logs: ScopedLogs, row: Group, kinds: list[Kind]) -> Iterator[Findi
     if generations and row.rate is None:
         message = f"cannot judge: no stop reason is logged for {counted(generations, 'answer')}"
         yield findings.CANNOT_JUDGE(message, route, command=inspect, affected=generations)
-    elif row.rate_is_lower_bound:
+    elif row.no_reason > LOWER_BOUND_ABOVE * generations:
         share = percent(row.no_reason / generations)
         message = f"{share} of answers have no stop reason, so the rate is a lower bound"
         yield findings.MISSING_REASONS(message, route, command=inspect, affected=row.no_reason)
@@ -170,10 +217,6 @@ def _of_route(logs: ScopedLogs, row: Group, kinds: list[Kind]) -> Iterator[Findi
         message = f"no successful ending among {counted(row.records, 'record')}: this log may hold only failures"
         yield findings.NO_SUCCESSFUL_ENDING(message, route, affected=row.records)
 
-    reasoned = [kind for kind in kinds if kind.entry.cause != "not_logged"]
-    if reasoned and all(kind.logged.reason_rewritten for kind in reasoned):
-        message = "every reason is LiteLLM's rewrite, which turns unknown endings and several errors into stop"
-        yield findings.REWRITTEN_REASONS(message, route, affected=generations)
     streams: Counter[str] = Counter()
     for kind in kinds:
         if kind.logged.stream_started:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from audit.config import ANY_TOOL, Config, Contract
 from audit.endings.classify import is_allowed
+from audit.endings.losses import LOSSES
 from audit.model import Row, Source
 from audit.store.ceilings import Ceilings, infer_ceilings
 from audit.store.database import Database
@@ -81,6 +82,7 @@ class Dataset:
             "cause": kind.cause,
             "word": kind.entry.word,
             "has_reason": kind.has_reason,
+            "hides_cuts": kind.logged.logged_by in LOSSES and LOSSES[kind.logged.logged_by].hides_cuts,
             "is_allowed": is_allowed(self.config.route(kind.route_id).accept, kind.cause, kind.entry),
             "input_price": price and price.input,
             "output_price": price and price.output,

@@ -11,15 +11,17 @@ from audit.model import Source
 from audit.store.database import Database
 
 KEPT_IN_A_STORE = ("kinds", "tally_hours", "tally_lengths", "tally_actions")
-TRACED_FORMATS = frozenset({"langfuse", "otlp", "spans"})
 
 
 def mark_copies(database: Database, sources: Sequence[Source]) -> None:
     heads = Counter(source.head for source in sources)
     if any(count > 1 for count in heads.values()):
         database.run("store/copies:by_content")
+    reasons = vocabularies()[COMMON].reasons
+    pending = [word for word in reasons if reasons[word] == "not_logged"]
     if database.row("store/copies:repeated_ids")["Count"]:
-        reasons = vocabularies()[COMMON].reasons
-        database.run("store/copies:by_id", pending=[word for word in reasons if reasons[word] == "not_logged"])
-    if any(source.format in TRACED_FORMATS for source in sources):
+        database.run("store/copies:by_id", pending=pending)
+    # Spans first: an outer one must not be left standing because its inner one has a fuller sighting elsewhere.
+    if database.row("store/copies:evidence")["has_spans"]:
         database.run("store/copies:by_span")
+    database.run("store/copies:by_response", pending=pending)

@@ -1,35 +1,22 @@
--- Macros that digest one provider response body, whoever made it: OpenAI Chat Completions and Responses,
--- Anthropic Messages, Gemini (camelCase from the wire, snake_case from its SDK), Bedrock Converse, Ollama.
--- audit/endings/bodies gives the same answers in Python.
--- A format's "reads" lines declare the paths that are parsed; nothing else in a row is kept.
---
--- reads request_id: id responseId response_id
--- reads timestamp: created created_at createTime create_time
--- reads model_alias: model modelVersion model_version
--- reads provider_family: provider x_groq.id
--- reads native_reason: choices[].native_finish_reason choices[].provider_specific_fields.native_finish_reason
--- reads native_reason: choices[].finish_reason candidates[].finishReason candidates[].finish_reason
--- reads native_reason: promptFeedback.blockReason prompt_feedback.block_reason
--- reads native_reason: incomplete_details.reason stop_reason stopReason done_reason finish_reason status
--- reads input_units: usage.prompt_tokens usage.input_tokens usage.inputTokens prompt_eval_count
--- reads input_units: usageMetadata.promptTokenCount usage_metadata.prompt_token_count
--- reads output_units: usage.completion_tokens usage.output_tokens usage.outputTokens eval_count
--- reads output_units: usageMetadata.candidatesTokenCount usage_metadata.candidates_token_count
--- reads reasoning_units: usage.completion_tokens_details.reasoning_tokens usage.output_tokens_details.reasoning_tokens
--- reads reasoning_units: usage.output_tokens_details.thinking_tokens
--- reads reasoning_units: usageMetadata.thoughtsTokenCount usage_metadata.thoughts_token_count
--- reads max_output_units: max_output_tokens
--- reads latency_ms: metrics.latencyMs completed_at usage.total_time
--- reads error_code: error choices[].error
--- reads choice: choices[].index candidates[].index
--- reads also: done object type output[].type output[].content[].type choices[].message.refusal
--- reads also: choices[].message.tool_calls[].id choices[].message.function_call.name
--- reads also: output[].call_id output[].execution usage.total_tokens code
--- reads also: candidates[].content.parts[].functionCall.name candidates[].content.parts[].function_call.name
--- reads also: usage.cache_read_input_tokens usage.cache_creation_input_tokens
--- reads also: usage.cacheReadInputTokens usage.cacheWriteInputTokens
-
-create or replace temp macro one_choice(reason, hint) as [{choice: 0, reason: reason::varchar, hint: hint::varchar}];
+-- The five commonest provider bodies, for the engine's own reading of large files: OpenAI Chat Completions and
+-- Responses, Anthropic Messages, Gemini (camelCase from the wire, snake_case from its SDK) and Bedrock Converse.
+-- audit/endings/bodies reads these and all others, and a test holds the two to the same answers.
+-- Only these paths are parsed:
+-- parses: id responseId response_id created created_at createTime create_time model modelVersion model_version
+-- parses: provider x_groq.id choices[0].native_finish_reason choices[0].provider_specific_fields.native_finish_reason
+-- parses: choices[0].finish_reason candidates[0].finishReason candidates[0].finish_reason promptFeedback.blockReason
+-- parses: prompt_feedback.block_reason incomplete_details.reason stop_reason stopReason status usage.prompt_tokens
+-- parses: usage.input_tokens usage.inputTokens usageMetadata.promptTokenCount usage_metadata.prompt_token_count
+-- parses: usage.completion_tokens usage.output_tokens usage.outputTokens usageMetadata.candidatesTokenCount
+-- parses: usage_metadata.candidates_token_count usage.completion_tokens_details.reasoning_tokens
+-- parses: usage.output_tokens_details.reasoning_tokens usage.output_tokens_details.thinking_tokens
+-- parses: usageMetadata.thoughtsTokenCount usage_metadata.thoughts_token_count max_output_tokens metrics.latencyMs
+-- parses: completed_at usage.total_time error choices[0].error choices[0].index candidates[0].index object type
+-- parses: output[0].type output[0].content[0].type choices[0].message.refusal choices[0].message.tool_calls[0].id
+-- parses: choices[0].message.function_call.name output[0].call_id output[0].execution usage.total_tokens code
+-- parses: candidates[0].content.parts[0].functionCall.name candidates[0].content.parts[0].function_call.name
+-- parses: usage.cache_read_input_tokens usage.cache_creation_input_tokens usage.cacheReadInputTokens
+-- parses: usage.cacheWriteInputTokens usage.cost
 
 create or replace temp macro chat_choices(choices) as list_transform(choices, lambda c, place: {
     choice: coalesce(try_cast(c.index as integer), place::integer - 1),
@@ -96,7 +83,7 @@ create or replace temp macro body_choices(b) as case
     when coalesce(b.promptFeedback.blockReason, b.prompt_feedback.block_reason) is not null
         then blocked_prompt(coalesce(b.promptFeedback.blockReason, b.prompt_feedback.block_reason))
     when b.object = 'response' or starts_with(b.id, 'resp_') then responses_choice(b)
-    else one_choice(coalesce(b.stop_reason, b.stopReason, b.done_reason, b.finish_reason), null)
+    else one_choice(coalesce(b.stop_reason, b.stopReason), null)
 end;
 
 -- The shape does not name the provider: many servers speak OpenAI's.
@@ -108,7 +95,6 @@ create or replace temp macro body_provider(b) as case
     when b.type = 'message' then 'anthropic'
     when len(b.candidates) > 0 or coalesce(b.promptFeedback.blockReason, b.prompt_feedback.block_reason) is not null
         then 'gemini'
-    when b.done_reason is not null then 'ollama'
 end;
 
 -- xAI leaves reasoning out of `completion_tokens`, which shows in the total.
@@ -118,16 +104,6 @@ create or replace temp macro completion_with_reasoning(u) as if(
     plus(u.completion_tokens, u.completion_tokens_details.reasoning_tokens),
     u.completion_tokens
 );
-
--- Google's batch jobs give only the number of a google.rpc.Code. This adds its name.
-create or replace temp macro with_rpc_name(e) as case
-    when regexp_full_match(error_part(e, 'code'), '[1-9]|1[0-6]') and error_name(e) is null then json_object('status', [
-        'CANCELLED', 'UNKNOWN', 'INVALID_ARGUMENT', 'DEADLINE_EXCEEDED', 'NOT_FOUND', 'ALREADY_EXISTS',
-        'PERMISSION_DENIED', 'RESOURCE_EXHAUSTED', 'FAILED_PRECONDITION', 'ABORTED', 'OUT_OF_RANGE', 'UNIMPLEMENTED',
-        'INTERNAL', 'UNAVAILABLE', 'DATA_LOSS', 'UNAUTHENTICATED'
-    ][try_cast(error_part(e, 'code') as integer)], 'status_code', error_status(e))::varchar
-    else e
-end;
 
 create or replace temp macro digest(b) as {
     id: coalesce(b.id, b.responseId, b.response_id),
@@ -140,10 +116,10 @@ create or replace temp macro digest(b) as {
         b.usage.prompt_tokens,
         plus(plus(b.usage.input_tokens, b.usage.cache_read_input_tokens), b.usage.cache_creation_input_tokens),
         plus(plus(b.usage.inputTokens, b.usage.cacheReadInputTokens), b.usage.cacheWriteInputTokens),
-        b.usageMetadata.promptTokenCount, b.usage_metadata.prompt_token_count, b.prompt_eval_count
+        b.usageMetadata.promptTokenCount, b.usage_metadata.prompt_token_count
     ),
     output: coalesce(
-        completion_with_reasoning(b.usage), b.usage.output_tokens, b.usage.outputTokens, b.eval_count,
+        completion_with_reasoning(b.usage), b.usage.output_tokens, b.usage.outputTokens,
         plus(b.usageMetadata.candidatesTokenCount, b.usageMetadata.thoughtsTokenCount),
         plus(b.usage_metadata.candidates_token_count, b.usage_metadata.thoughts_token_count)
     ),
@@ -164,42 +140,13 @@ create or replace temp macro digest(b) as {
         when is_error(b.error) then with_rpc_name(b.error)
         when b.object = 'error' then json_object('type', b.type, 'code', b.code)::varchar
     end,
-    is_chunk: coalesce(b.done = 'false' and b.eval_count is null and b.model is not null, false),  -- of Ollama's stream
+    cost: b.usage.cost,
+    -- A chunk of a stream is left to Python, which folds it.
+    is_stream: b.object = 'chat.completion.chunk',
+    is_finished: null,
+    bytes: null,
     is_embedding: coalesce(b.object in ('list', 'embedding'), false)
 };
 
-create or replace temp macro is_present(body) as
-    coalesce(body.id, body.choices[1].reason, body.output, body.error) is not null;
-
-create or replace temp macro body_in(x) as try(json_transform(json_in(x), getvariable('body_shape')));
-
--- One usage figure cannot be shared out among several choices.
-create or replace temp macro if_single(choices, units) as if(len(choices) > 1, null, units);
-
--- An error makes an ending worse than a tool call, but says less than a restriction or a limit.
-create or replace temp macro hint_or_error(hint, errored) as
-    if(errored and coalesce(hint, 'tool_call') = 'tool_call', 'errored', hint);
-
--- The cap, wherever a request body or a set of call parameters keeps it.
-create or replace temp macro cap_in(x) as list_filter(try(json_in(x) ->> [
-    '/max_completion_tokens', '/max_tokens', '/max_output_tokens', '/maxOutputTokens', '/maxTokens',
-    '/generationConfig/maxOutputTokens', '/generationConfig/max_output_tokens', '/generation_config/max_output_tokens',
-    '/generation_config/maxOutputTokens', '/inferenceConfig/maxTokens', '/inferenceConfig/max_new_tokens',
-    '/textGenerationConfig/maxTokenCount', '/max_gen_len', '/max_tokens_to_sample', '/body/max_completion_tokens',
-    '/body/max_tokens'
-]), lambda cap: not is_blank(cap))[1];
-
--- A traced call's endings: from its output if that is a provider's body or a framework's message, else from
--- the attribute that lists one reason per choice.
-create or replace temp macro traced_choices(body, output, listed) as case
-    when body.choices[1].reason is not null or body.choices[1].hint is not null then body.choices
-    when len(try(json_in(listed) ->> '$[*]')) > 0 then list_transform(
-        json_in(listed) ->> '$[*]', lambda reason, place: {choice: place::integer - 1, reason: reason, hint: null::varchar}
-    )
-    else one_choice(coalesce(nullif(listed, '[]'), list_filter(try(json_in(output) ->> [
-        '/0/finish_reason', '/generations/0/0/generation_info/finish_reason',
-        '/generations/0/0/message/kwargs/response_metadata/stop_reason',
-        '/generations/0/0/message/kwargs/response_metadata/stopReason',
-        '/response_metadata/finish_reason', '/response_metadata/stop_reason', '/finishReason'
-    ]), lambda reason: reason is not null)[1]), null)
-end;
+create or replace temp macro if_present(body) as
+    if(coalesce(body.id, body.choices[1].reason, body.output, body.error) is not null, body, null);

@@ -1,83 +1,48 @@
--- Langfuse observations, from the UI or API (camelCase) and from blob storage (snake_case). One row per choice.
+-- Langfuse observations, from the UI or API (camelCase) and from blob storage (snake_case).
 -- Langfuse has no field for the reason: it is wherever the instrumentation left it.
 --
--- reads timestamp: startTime start_time
+-- signs: traceId+type+startTime
+-- body: output metadata metadata.attributes.output.value
+-- reads timestamp: startTime
 -- reads request_id: id
--- reads route_id: name traceName trace_name
--- reads model_alias: model providedModelName provided_model_name
--- reads input_units: usageDetails usage_details promptTokens usage.input
--- reads output_units: usageDetails usage_details completionTokens usage.output
--- reads max_output_units: modelParameters model_parameters
--- reads latency_ms: endTime end_time
--- reads stream_started: completionStartTime completion_start_time
--- reads ending_hint: level
--- reads also: type traceId trace_id parentObservationId parent_observation_id output metadata
--- finds native_reason: finish_reason finishReason stop_reason stopReason gen_ai.response.finish_reasons
--- finds provider_family: gen_ai.provider.name gen_ai.system ls_provider
-with generations as (
-    select
-        *,
-        coalesce(upper(type) = 'GENERATION', false) as is_call,
-        body_in(if(is_call, output, null)) as provider_body,
-        try(json_in(if(is_call, metadata, null)) ->> ['/attributes', '/ls_provider', '/finish_reason', '/stop_reason'])
-            as noted,
-        map_entries(try_cast(try_cast(json_in(coalesce(usageDetails, usage_details)) as json) as map(varchar, double)))
-            as used
-    from raw
-),
-
-digested as (
-    select
-        *,
-        digest(provider_body) as body,
-        try(json_in(noted[1]) ->> [
-            '/gen_ai.response.finish_reasons', '/ai.response.finishReason', '/gen_ai.completion.0.finish_reason',
-            '/llm.finish_reason', '/gen_ai.provider.name', '/gen_ai.system', '/gen_ai.request.max_tokens'
-        ]) as attribute
-    from generations
-),
-
-endings as (
-    select *, traced_choices(
-        body,
-        if(is_call, output, null),
-        coalesce(attribute[1], attribute[2], attribute[3], attribute[4], noted[3], noted[4])
-    ) as choices
-    from digested
-),
-
-answers as (
-    select *, unnest(choices) as answer, generate_subscripts(choices, 1) as place from endings
+-- reads response_id: metadata.attributes.gen_ai.response.id
+-- reads route_id: name traceName
+-- reads provider_family: metadata.attributes.gen_ai.provider.name metadata.attributes.gen_ai.system metadata.ls_provider
+-- reads model_alias: model providedModelName
+-- reads input_units: promptTokens usage.input
+-- reads output_units: completionTokens usage.output
+-- reads max_output_units: modelParameters.{cap} metadata.attributes.gen_ai.request.max_tokens
+-- reads cost_usd: totalCost calculatedTotalCost costDetails.total
+-- reads user: userId ../userId
+-- reads tenant: metadata.tenant metadata.tenant_id ../metadata.tenant ../metadata.tenant_id
+-- reads release: release ../release version
+-- reads environment: environment ../environment
+-- uses listed: output.finish_reason output.stop_reason output.finishReason output[0].finish_reason
+-- uses listed: metadata.attributes.gen_ai.response.finish_reasons metadata.attributes.ai.response.finishReason
+-- uses listed: metadata.attributes.gen_ai.completion[0].finish_reason metadata.attributes.llm.finish_reason
+-- uses listed: metadata.finish_reason metadata.stop_reason metadata.incomplete_details.reason
+-- uses type: type
+-- uses trace: traceId
+-- uses parent: parentObservationId
+-- uses name: name
+-- uses first_token: completionStartTime
+-- uses ended: endTime
+-- uses level: level
+-- uses message: statusMessage
+-- uses usage: usageDetails
+select * replace (
+    with_listed(body, listed) as body,
+    filled(first_token) is not null as stream_started,
+    filled(first_token) is not null as output_began,
+    elapsed_ms(timestamp, ended) as latency_ms,
+    coalesce(usage_of(usage, 'input'), input_units) as input_units,
+    coalesce(usage_of(usage, 'output'), output_units) as output_units,
+    usage_of(usage, 'reasoning') as reasoning_units,
+    filled(ended) is not null and level is distinct from 'ERROR' as stream_finished,
+    if(level = 'ERROR', status_of(exception_in(message), message), null) as http_status,
+    if(level = 'ERROR', 'errored', null) as ending_hint,
+    if(coalesce(listed, body.choices[1].reason) is null and level is distinct from 'ERROR', 'langfuse', null) as logged_by,
+    {trace: trace, id: request_id, parent: parent, name: name} as span,
+    upper(type) = 'GENERATION' as is_call
 )
-
-select
-    line,
-    coalesce(startTime, start_time) as timestamp,
-    id as request_id,
-    coalesce(nullif(name, ''), traceName, trace_name) as route_id,
-    coalesce(attribute[5], attribute[6], noted[2], body.provider) as provider_family,
-    coalesce(model, providedModelName, provided_model_name, body.model) as model_alias,
-    filled(coalesce(completionStartTime, completion_start_time)) is not null as stream_started,
-    answer.reason as native_reason,
-    elapsed_ms(coalesce(startTime, start_time), coalesce(endTime, end_time)) as latency_ms,
-    -- Usage types do not overlap: "input" leaves out cached tokens, and "output" leaves out reasoning.
-    coalesce(
-        body.input, list_sum([u.value for u in used if contains(u.key, 'input')])::varchar, promptTokens, usage.input
-    ) as input_units,
-    if_single(choices, coalesce(
-        body.output, list_sum([u.value for u in used if contains(u.key, 'output')])::varchar,
-        completionTokens, usage.output
-    )) as output_units,
-    coalesce(cap_in(coalesce(modelParameters, model_parameters)), attribute[7], body.cap) as max_output_units,
-    if_single(choices, coalesce(
-        body.reasoning, list_max([u.value for u in used if contains(u.key, 'reasoning')])::varchar
-    )) as reasoning_units,
-    filled(coalesce(endTime, end_time)) is not null and level is distinct from 'ERROR' as stream_finished,
-    hint_or_error(answer.hint, level = 'ERROR') as ending_hint,
-    answer.choice,
-    {
-        trace: coalesce(traceId, trace_id), id: id, parent: coalesce(parentObservationId, parent_observation_id), name: name
-    } as span,
-    is_call,
-    place = 1 as opens_row
-from answers
+from raw

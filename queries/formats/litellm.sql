@@ -1,62 +1,54 @@
--- LiteLLM's standard logging payloads and spend logs. One row per choice.
+-- LiteLLM's standard logging payloads and spend logs. Both name a call by the same id.
 -- `model_map_information` also holds a max_tokens, but that is the model's limit and not the request's cap.
 --
+-- signs: call_type+response_cost call_type+spend call_type+startTime
+-- body: response
+-- bulk: yes
 -- reads timestamp: startTime
--- reads request_id: id request_id
+-- reads request_id: request_id id
 -- reads route_id: model_group
 -- reads provider_family: custom_llm_provider
 -- reads model_alias: model
 -- reads input_units: prompt_tokens
 -- reads output_units: completion_tokens
 -- reads reasoning_units: metadata.usage_object.completion_tokens_details.reasoning_tokens
--- reads max_output_units: model_parameters proxy_server_request
--- reads latency_ms: endTime
--- reads stream_started: stream
+-- reads max_output_units: model_parameters.{cap} proxy_server_request.{cap}
+-- reads stream_started: stream model_parameters.stream
 -- reads cache_hit: cache_hit
--- reads http_status: error_information.error_code metadata.error_information.error_code
--- reads error_code: error_information.error_class metadata.error_information.error_class status
--- reads also: call_type
-with choices as (
-    select
-        *,
-        line.body as body,
-        unnest(line.body.choices) as answer,
-        generate_subscripts(line.body.choices, 1) as place,
-        coalesce(status = 'failure', false) as failed
-    from raw
+-- reads cost_usd: response_cost spend
+-- reads user: end_user metadata.user_api_key_end_user_id
+-- reads tenant: metadata.user_api_key_team_alias metadata.user_api_key_team_id team_id
+-- uses call_type: call_type
+-- uses status: status
+-- uses spend: spend
+-- uses first_token: completionStartTime
+-- uses ended: endTime
+-- uses code: error_information.error_code metadata.error_information.error_code
+-- uses class: error_information.error_class metadata.error_information.error_class
+-- uses normalized: error_information.normalized_error metadata.error_information.normalized_error
+-- uses translated: response.choices[0].finish_reason
+-- uses native: response.choices[0].native_finish_reason response.choices[0].provider_specific_fields.native_finish_reason
+with outcomes as (
+    -- A caller that hung up is logged as a success that ended with "stop".
+    select *, coalesce(status = 'failure' or code = '499', false) as failed from raw
 )
 
-select
-    line,
-    startTime as timestamp,
-    coalesce(request_id, id) as request_id,
-    model_group as route_id,
-    custom_llm_provider as provider_family,
-    model as model_alias,
-    if(failed, nullif(regexp_extract(
-        coalesce(error_information.error_code, metadata.error_information.error_code), '^\d{3}$'
-    ), ''), null) as http_status,
-    coalesce(filled(stream), try(json_in(model_parameters) ->> 'stream')) as stream_started,
-    answer.reason as native_reason,
-    elapsed_ms(startTime, endTime) as latency_ms,
-    prompt_tokens as input_units,
-    if_single(body.choices, completion_tokens) as output_units,
-    coalesce(cap_in(model_parameters), cap_in(proxy_server_request), body.cap) as max_output_units,
-    if_single(body.choices, coalesce(body.reasoning, metadata.usage_object.completion_tokens_details.reasoning_tokens))
-        as reasoning_units,
+select * replace (
+    request_id as response_id,
+    if(failed, nullif(regexp_extract(concat_ws(' ', code, normalized), '(?:^| )([45]\d\d)(?:$|[ _])', 1), ''), null)
+        as http_status,
+    elapsed_ms(timestamp, ended) as latency_ms,
+    if(failed, nullif(input_units, '0'), input_units) as input_units,
     not failed as stream_finished,
-    if(failed, coalesce(error_information.error_class, metadata.error_information.error_class), null) as error_code,
-    hint_or_error(answer.hint, failed) as ending_hint,
-    cache_hit,
-    answer.choice,
-    response.choices[place].finish_reason <> '' and coalesce(
-        response.choices[place].native_finish_reason,
-        response.choices[place].provider_specific_fields.native_finish_reason
-    ) is null as reason_rewritten,
+    if(failed, class, null) as error_code,
+    if(failed, 'errored', null) as ending_hint,
+    if(failed, elapsed_ms(first_token, ended)::double > 0, null) as output_began,
+    translated <> '' and native is null as reason_rewritten,
+    if(spend is not null and not failed and body.choices[1].reason is null, 'litellm_spend_logs', null) as logged_by,
     -- A request refused at the proxy has its URL path, or nothing, as its call type.
     case when call_type <> '' then
         regexp_matches(call_type, 'completion|anthropic_messages|/messages$|^(a?|.*/)responses$|generate_?[cC]ontent')
-            or (contains(call_type, 'pass') and answer.reason is not null)
-    end as is_call,
-    place = 1 as opens_row
-from choices
+            or (contains(call_type, 'pass') and body.choices[1].reason is not null)
+    end as is_call
+)
+from outcomes

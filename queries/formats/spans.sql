@@ -1,106 +1,148 @@
--- Spans under the OpenTelemetry GenAI or the OpenInference conventions, one span per row. One row per choice.
--- Spans that repeat a call are set aside later, by copies_by_span.sql, since they may lie in other files.
+-- Spans and log records under the conventions of OpenTelemetry GenAI, OpenInference, OpenLLMetry, LiteLLM, Logfire,
+-- Vercel's SDK, Langfuse's SDK and MLflow: in OTLP, or one a row. Attributes may be dotted, nested or columns.
+-- Spans that repeat a call are marked later, by store/copies.sql, since they may lie in other files.
 --
--- finds timestamp: startTimeUnixNano start_time startTime
--- finds request_id: gen_ai.response.id spanId span_id
--- finds route_id: service.name gen_ai.agent.name
--- finds provider_family: gen_ai.provider.name gen_ai.system llm.provider llm.system
--- finds model_alias: gen_ai.response.model gen_ai.request.model llm.model_name
--- finds native_reason: gen_ai.response.finish_reasons finish_reason stop_reason finishReason
--- finds input_units: gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt
--- finds output_units: gen_ai.usage.output_tokens gen_ai.usage.completion_tokens llm.token_count.completion
--- finds max_output_units: gen_ai.request.max_tokens max_tokens max_completion_tokens
--- finds latency_ms: endTimeUnixNano end_time endTime
-with envelopes as (
+-- signs: spanId+attributes context.span_id+attributes spanContext+attributes
+-- signs: attributes.gen_ai.operation.name attributes.gen_ai.system+body attributes.openinference eventName+body
+-- within otlp: scopeSpans instrumentationLibrarySpans scopeLogs
+-- body: attributes.output.value attributes.mlflow.spanOutputs attributes.langfuse.observation.output
+-- body: attributes.langfuse.observation.metadata attributes.llm.* attributes.response_data
+-- body: events[*].attributes.mlflow.chunk.value
+-- reads timestamp: startTimeUnixNano startTime timeUnixNano observedTimeUnixNano timestamp
+-- reads response_id: attributes.gen_ai.response.id attributes.ai.response.id
+-- reads route_id: attributes.gen_ai.agent.name attributes.ai.telemetry.functionId attributes.litellm.model_group
+-- reads route_id: attributes.traceloop.workflow.name attributes.agent.name
+-- reads provider_family: attributes.gen_ai.provider.name attributes.gen_ai.system attributes.llm.provider
+-- reads provider_family: attributes.llm.system attributes.mlflow.llm.provider
+-- reads provider_family: attributes.langfuse.observation.metadata.ls_provider
+-- reads model_alias: attributes.gen_ai.response.model attributes.gen_ai.request.model attributes.llm.model_name
+-- reads model_alias: attributes.ai.model.id attributes.langfuse.observation.model.name attributes.mlflow.llm.model
+-- reads http_status: attributes.http.response.status_code attributes.error.code
+-- reads http_status: attributes.litellm.provider.error.code
+-- reads stream_started: attributes.gen_ai.request.stream attributes.llm.is_streaming attributes.gen_ai.is_streaming
+-- reads stream_started: attributes.llm.invocation_parameters.stream attributes.mlflow.spanInputs.stream
+-- reads input_units: attributes.gen_ai.usage.input_tokens attributes.gen_ai.usage.prompt_tokens
+-- reads input_units: attributes.llm.token_count.prompt attributes.ai.usage.inputTokens
+-- reads input_units: attributes.ai.usage.promptTokens attributes.mlflow.chat.tokenUsage.input_tokens
+-- reads input_units: attributes.langfuse.observation.usage_details.prompt_tokens
+-- reads input_units: attributes.langfuse.observation.usage_details.input_tokens
+-- reads output_units: attributes.gen_ai.usage.output_tokens attributes.gen_ai.usage.completion_tokens
+-- reads output_units: attributes.llm.token_count.completion attributes.ai.usage.outputTokens
+-- reads output_units: attributes.ai.usage.completionTokens attributes.mlflow.chat.tokenUsage.output_tokens
+-- reads output_units: attributes.langfuse.observation.usage_details.completion_tokens
+-- reads output_units: attributes.langfuse.observation.usage_details.output_tokens
+-- reads reasoning_units: attributes.gen_ai.usage.reasoning.output_tokens attributes.gen_ai.usage.reasoning_tokens
+-- reads reasoning_units: attributes.llm.usage.reasoning_tokens
+-- reads reasoning_units: attributes.llm.token_count.completion_details.reasoning attributes.ai.usage.reasoningTokens
+-- reads max_output_units: attributes.gen_ai.request.max_tokens attributes.llm.invocation_parameters.{cap}
+-- reads max_output_units: attributes.ai.settings.{cap} attributes.request_data.{cap}
+-- reads max_output_units: attributes.langfuse.observation.model.parameters.{cap} attributes.mlflow.spanInputs.{cap}
+-- reads error_code: attributes.error.type
+-- reads choice: body.index
+-- reads cost_usd: attributes.gen_ai.usage.cost attributes.gen_ai.cost.total_cost attributes.litellm.cost.total
+-- reads cost_usd: attributes.operation.cost attributes.llm.cost.total attributes.mlflow.llm.cost.total_cost
+-- reads cost_usd: attributes.langfuse.observation.cost_details.total
+-- reads user: attributes.enduser.id attributes.user.id attributes.langfuse.user.id
+-- reads tenant: attributes.tenant.id attributes.tenant_id attributes.tenant attributes.metadata.tenant
+-- reads tenant: attributes.metadata.user_api_key_team_alias attributes.metadata.user_api_key_team_id
+-- reads release: ../resource.attributes.service.version resource.service.version attributes.service.version
+-- reads release: attributes.langfuse.release
+-- reads environment: ../resource.attributes.deployment.environment.name resource.deployment.environment.name
+-- reads environment: attributes.deployment.environment.name ../resource.attributes.deployment.environment
+-- reads environment: attributes.langfuse.environment
+-- reads output_began: attributes.gen_ai.response.time_to_first_chunk? attributes.ai.response.msToFirstChunk?
+-- reads output_began: attributes.langfuse.observation.completion_start_time?
+-- reads output_began: attributes.output.value.generations[0][0].text?
+-- uses listed: attributes.gen_ai.response.finish_reasons attributes.gen_ai.completion[0].finish_reason
+-- uses listed: attributes.llm.finish_reason attributes.llm.response.finish_reason
+-- uses listed: attributes.ai.response.finishReason attributes.anthropic.message.stop_reason
+-- uses listed: attributes.langfuse.observation.metadata.finish_reason body.finish_reason
+-- uses listed: events[*].attributes.finish_reason attributes.gen_ai.output.messages[*].finish_reason
+-- uses listed: attributes.output.value.finish_reason attributes.output.value[0].finish_reason
+-- uses listed: attributes.output.value.finishReason
+-- uses operation: attributes.langfuse.observation.type attributes.mlflow.spanType attributes.gen_ai.operation.name
+-- uses operation: attributes.llm.request.type attributes.openinference.span.kind attributes.ai.operationId
+-- uses operation: span_kind
+-- uses trace: traceId context.trace_id spanContext.traceId
+-- uses span_id: spanId context.span_id spanContext.spanId
+-- uses parent: parentSpanId parent_id parentSpanContext.spanId
+-- uses name: name
+-- uses service: ../resource.attributes.service.name resource.service.name attributes.service.name service_name
+-- uses service: ../info.tags.mlflow.traceName ../tags.mlflow.traceName
+-- uses tracer: ../scope.name instrumentationScope.name ../instrumentationLibrary.name
+-- uses ended: endTimeUnixNano endTime
+-- uses status: status.code status.status_code status_code
+-- uses message: status.message status.description status_message
+-- uses events: events[*].name
+-- uses exceptions: events[*].attributes.exception.type
+-- uses level: attributes.langfuse.observation.level
+-- uses usage: attributes.langfuse.observation.usage_details
+-- uses logfire_type: attributes.logfire.span_type
+-- uses logfire_tags: attributes.logfire.tags
+with outcomes as (
     select
-        line,
-        document,
-        document ->> [
-            '/traceId', '/trace_id', '/context/trace_id', '/context.trace_id',
-            '/spanId', '/span_id', '/context/span_id', '/context.span_id',
-            '/parentSpanId', '/parent_span_id', '/parent_id',
-            '/startTimeUnixNano', '/start_time', '/startTime', '/start_time_unix_nano',
-            '/endTimeUnixNano', '/end_time', '/endTime', '/end_time_unix_nano',
-            '/status/code', '/status/status_code', '/status_code',
-            '/resource/service.name', '/resource/attributes/service.name', '/service_name'
-        ] as found,
-        from_json(document, '{"name": "VARCHAR", "span_kind": "VARCHAR", "attributes": "VARCHAR"}') as span
+        * replace (hr_time(timestamp) as timestamp, hr_time(ended) as ended),
+        coalesce(regexp_matches(upper(status), '^2$|ERROR$') or level = 'ERROR', false) as failed,
+        coalesce(error_code, try(exceptions ->> '$[0]'), exception_in(message)) as exception,
+        coalesce(starts_with(tracer, 'litellm'), false) as is_litellm,
+        -- A tracer writes "error" for a reason that never came.
+        if(failed and listed in ('["error"]', 'error'), null, listed) as reasons,
+        coalesce(reasons, body.choices[1].reason) is not null as has_reason
     from raw
 ),
 
-attributed as (
-    select
-        line,
-        span.name,
-        span.span_kind,
-        coalesce(found[1], found[2], found[3], found[4]) as trace_id,
-        coalesce(found[5], found[6], found[7], found[8]) as span_id,
-        coalesce(found[9], found[10], found[11]) as parent_id,
-        coalesce(found[12], found[13], found[14], found[15]) as started,
-        coalesce(found[16], found[17], found[18], found[19]) as ended,
-        coalesce(regexp_matches(upper(coalesce(found[20], found[21], found[22])), '^2$|ERROR$'), false) as failed,
-        coalesce(found[23], found[24], found[25]) as service,
-        attribute_map(document, case
-            when starts_with(span.attributes, '[') then try(attribute_object(span.attributes))
-            else json_in(span.attributes)
-        end) as a
-    from envelopes
-),
+-- A call takes the name of the agent or function whose span encloses it.
+parents as (
+    select source_id, trace, span_id as parent, min(route_id) as parents_route
+    from raw
+    where route_id is not null
+    group by all
+)
 
-calls as (
-    select
-        *,
-        coalesce(
-            a['gen_ai.response.finish_reasons'], a['gen_ai.completion.0.finish_reason'], a['llm.finish_reason'],
-            a['llm.response.finish_reason'], a['ai.response.finishReason']
-        ) as listed,
-        coalesce(
-            lower(coalesce(a['gen_ai.operation.name'], a['llm.request.type'], a['openinference.span.kind']))
-                in ('chat', 'completion', 'text_completion', 'generate_content', 'llm'),
-            upper(span_kind) = 'LLM' or listed is not null or a['gen_ai.request.model'] is not null
-                and (failed or coalesce(a['gen_ai.usage.output_tokens'], a['gen_ai.usage.completion_tokens']) is not null),
-            false
-        ) as is_call,
-        if(is_call, coalesce(a['output.value'], a['gen_ai.output.messages']), null) as output,
-        body_in(output) as provider_body
-    from attributed
-),
-
-digested as (select *, digest(provider_body) as body from calls),
-
-endings as (select *, traced_choices(body, output, listed) as choices from digested),
-
-answers as (select *, unnest(choices) as answer, generate_subscripts(choices, 1) as place from endings)
-
-select
-    line,
-    started as timestamp,
+select outcomes.* replace (
+    with_listed(body, reasons) as body,
     -- Span ids are unique only within a trace, which the timestamp makes up for.
-    coalesce(a['gen_ai.response.id'], span_id) as request_id,
-    coalesce(service, a['service.name'], a['gen_ai.agent.name']) as route_id,
-    coalesce(a['gen_ai.provider.name'], a['gen_ai.system'], a['llm.provider'], a['llm.system'], body.provider)
-        as provider_family,
-    coalesce(a['gen_ai.response.model'], a['gen_ai.request.model'], a['llm.model_name']) as model_alias,
-    coalesce(a['http.response.status_code'], nullif(regexp_extract(a['error.type'], '^[45]\d\d$'), '')) as http_status,
-    coalesce(a['gen_ai.request.stream'], a['llm.is_streaming'], try(json_in(a['llm.invocation_parameters']) ->> 'stream'))
-        as stream_started,
-    answer.reason as native_reason,
-    elapsed_ms(started, ended) as latency_ms,
-    coalesce(a['gen_ai.usage.input_tokens'], a['gen_ai.usage.prompt_tokens'], a['llm.token_count.prompt'], body.input)
-        as input_units,
-    if_single(choices, coalesce(
-        a['gen_ai.usage.output_tokens'], a['gen_ai.usage.completion_tokens'], a['llm.token_count.completion'], body.output
-    )) as output_units,
-    coalesce(a['gen_ai.request.max_tokens'], cap_in(a['llm.invocation_parameters']), body.cap) as max_output_units,
-    if_single(choices, coalesce(
-        a['gen_ai.usage.reasoning.output_tokens'], a['llm.usage.reasoning_tokens'],
-        a['llm.token_count.completion_details.reasoning'], body.reasoning
-    )) as reasoning_units,
-    ended is not null and not failed as stream_finished,
-    a['error.type'] as error_code,
-    hint_or_error(answer.hint, failed) as ending_hint,
-    answer.choice,
-    {trace: trace_id, id: span_id, parent: parent_id, name: name} as span,
-    is_call,
-    place = 1 as opens_row
-from answers
+    coalesce(response_id, span_id) as request_id,
+    coalesce(
+        route_id,
+        parents_route,
+        if(starts_with(tracer, 'langfuse') or tracer = 'openinference.instrumentation.langchain', name, null),
+        service
+    ) as route_id,
+    coalesce(
+        if(failed, nullif(status_of(exception, message), exception), null),
+        nullif(regexp_extract(coalesce(http_status, error_code), '^\d{3}$'), '')
+    ) as http_status,
+    elapsed_ms(timestamp, ended) as latency_ms,
+    coalesce(input_units, usage_of(usage, 'input')) as input_units,
+    coalesce(output_units, usage_of(usage, 'output')) as output_units,
+    not failed as stream_finished,
+    if(failed, exception, error_code) as error_code,
+    if(failed, 'errored', null) as ending_hint,
+    output_began is not null
+        or regexp_matches(events, 'First Token|[cC]hunk')
+        -- Logfire logs a stream apart, once it is read. LiteLLM gives every failure an id of its own.
+        or (logfire_type = 'log' and logfire_tags is not null)
+        or (coalesce(response_id, body.id) is not null and not is_litellm) as output_began,
+    if(is_litellm and has_reason, true, null) as reason_rewritten,
+    case
+        when name = 'openai.response' and starts_with(tracer, 'opentelemetry.instrumentation.openai') then 'openllmetry'
+        when has_reason or failed then null
+        when tracer = 'opentelemetry.instrumentation.openai_v2' then 'otel_openai_v2'
+        when starts_with(tracer, 'langfuse') then 'langfuse'
+    end as logged_by,
+    {trace: trace, id: span_id, parent: parent, name: concat(tracer, ' ', name)} as span,
+    case
+        -- Logfire's span for a streamed request ends before the stream begins.
+        when logfire_type in ('span', 'pending_span') and contains(logfire_tags, 'LLM')
+            and not (failed or has_reason) and output_units is null then false
+        when logfire_type = 'pending_span' then false
+        when operation is not null then regexp_full_match(
+            lower(operation),
+            'chat|llm|chat_model|generation|anthropic_messages|a?(text_)?completion|a?responses|a?generate_content\w*'
+                || '|ai\.\w+\.do(generate|stream)'
+        )
+        else has_reason or (model_alias is not null and (failed or output_units is not null))
+    end as is_call
+)
+from outcomes left join parents using (source_id, trace, parent)

@@ -68,7 +68,7 @@ select
     )::bigint as attempt_number,
     first_value(max_attempts) over in_order as attempts_allowed
 from marked
-window in_order as (partition by action_scope order by timestamp, fallback_attempt, choice, source_id, row_id);
+window in_order as (partition by action_scope order by timestamp, fallback_attempt, choice, source_id, position, row_id);
 
 -- The records in scope that are an action by themselves. `sequences` names the stored rows of that macro.
 create temp macro lone_attempts(scope, sequences) as table

@@ -74,7 +74,7 @@ select
 from (
     select unnest(from_json(meanings, '[{
         "kind": "UBIGINT", "state": "VARCHAR", "cause": "VARCHAR", "word": "VARCHAR",
-        "has_reason": "BOOLEAN", "is_allowed": "BOOLEAN", "input_price": "DOUBLE", "output_price": "DOUBLE"
+        "has_reason": "BOOLEAN", "hides_cuts": "BOOLEAN", "is_allowed": "BOOLEAN", "input_price": "DOUBLE", "output_price": "DOUBLE"
     }]'), recursive := true)
 ) as meaning
 join logged_routes using (kind)

@@ -93,10 +93,10 @@ create or replace temp macro elapsed_ms(started, ended) as
         (nullif(greatest(epoch_us(usual_time(ended)) - epoch_us(usual_time(started)), -1), -1) / 1e3)::varchar
     end;
 
--- Loggers write 0, -1 or the zero time for "not set".
+-- Loggers write 0, -1, infinity or the zero time for "not set".
 create or replace temp macro misread_bit(x, typed, bit) as case
     when x is null or typed is not null then 0
-    when is_blank(x) or regexp_full_match(x, '0|0\.0|-1|(0001-01-01|1970-01-01|1969-12-31).*') then 0
+    when is_blank(x) or regexp_full_match(x, '0|0\.0|-1|\+?[Ii]nf(inity)?|(0001-01-01|1970-01-01|1969-12-31).*') then 0
     else 1 << bit
 end;
 
@@ -173,6 +173,28 @@ create or replace temp macro plus(x, y) as case
     else coalesce((try_cast(x as double) + try_cast(y as double))::varchar, x)
 end;
 
--- A row's own labels, overlaid with the mapped ones that have a value.
-create or replace temp macro with_labels(own, mapped) as
-    map_concat(own, map_from_entries(list_filter(mapped, lambda label: label.value is not null)));
+create or replace temp macro as_labels(x) as
+    case when starts_with(x, '{') then try_cast(try_cast(x as json) as map(varchar, varchar)) end;
+
+-- A label that was read unasked is a name, and never an object or a sentence.
+create or replace temp macro as_label(x) as
+    case when strlen(x) <= 120 and not starts_with(x, '{') and not starts_with(x, '[') then filled(x) end;
+
+create or replace temp macro with_label(labels, name, value) as case
+    when value is null then labels
+    when labels is null then map([name], [value])
+    else map_concat(labels, map([name], [value]))
+end;
+
+-- A user's id is kept only as a hash. One that is already such a hash, as in an export of `records`, stays as it is.
+create or replace temp macro as_user_key(key, id) as case
+    when regexp_full_match(key, '[0-9a-f]{16}') then key
+    else left(sha256(as_id(coalesce(key, id))), 16)
+end;
+
+create or replace temp macro as_cost(x) as case when x is not null then
+    list_filter(
+        [try_cast(coalesce(if(starts_with(x, '{'), try(x ->> 'total'), null), ltrim(x, '$')) as double)],
+        lambda cost: cost between 0 and 1e9
+    )[1]
+end;

@@ -25,6 +25,8 @@ converted as (
         as_flag(stream_finished) as finished,
         as_flag(cache_hit) as cached,
         as_count(choice, choice_number) as choice_index,
+        reason_rewritten::boolean as rewritten,
+        nullif(output_began::boolean, false) as began,
         as_reason(native_reason) as reason,
         as_error_code(error_code) as code,
         case when ending_hint is not null then
@@ -38,7 +40,7 @@ select
     position,
     hash(
         route_id, model_alias, provider_family, reason, hint, code, status,
-        output = 0, bytes > 0 or output > 0, started, finished, cached, reason_rewritten
+        output = 0, bytes > 0 or output > 0, started, finished, cached, rewritten, began, logged_by
     ) as kind,
     moment as timestamp,
     as_id(request_id) as request_id,
@@ -67,17 +69,25 @@ select
     choice_index as choice,
     nullif(custom_id, '') as custom_id,
     labels,
-    reason_rewritten,
+    rewritten as reason_rewritten,
     span,
+    as_user_key(user_key, "user") as user_key,
+    as_cost(cost_usd) as cost_usd,
+    left(as_id(response_id), 400) as response_id,
+    began as output_began,
+    logged_by,
+    coalesce(is_call::boolean, true) as is_call,
+    -- Only the engine's own reading of a file leaves a doubt; `is_watched` is null for the calls that Python found.
     case
-        when is_empty then null
-        when is_call is not null then is_call
-        -- A time alone does not make a model call: it may be any line of an application's log.
-        else coalesce(
-            route_id, model_alias, native_reason, request_id, provider_family, output_units, input_units,
-            http_status, error_code, ending_hint, stream_started, normalized_state, selected_action, action_scope
-        ) is not null
-    end as is_call,
+        when is_watched is null then 0
+        when is_watched then 2
+        when not converted.is_call::boolean then 0
+        when has_every_reason and (strlen(reason) > 9 or reason in ('stop', 'length', 'end_turn') or not is_blank(reason)) then 0
+        when coalesce(model_alias, route_id, custom_id) is null then 2
+        when has_every_reason and reason is null and (code is not null or status >= 400 or hint is not null) then 0
+        when output is not null then 1
+        else 2
+    end as doubt,
     opens_row,
     -- The bits are in the order of misread_fields().
     misread_bit(converted.timestamp, moment, 0)

@@ -76,12 +76,14 @@ with counted as (
         group_key,
         cause,
         sum(records)::bigint as records,
-        bool_or(is_generation and (has_reason or is_truncated)) as can_judge
+        bool_or(is_generation and (has_reason or is_truncated)) as can_judge,
+        bool_or(hides_cuts) as hides_cuts
     from query_table(hours) join endings using (kind)
     group by all
 )
 
-select group_key, list(cause) as causes, list(records) as counts, bool_or(can_judge) as can_judge
+select group_key, list(cause) as causes, list(records) as counts, bool_or(can_judge) as can_judge,
+    bool_or(hides_cuts) as hides_cuts
 from counted
 group by group_key
 order by group_key;

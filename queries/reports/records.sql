@@ -11,11 +11,11 @@ create temp macro listed_records(scope, wanted) as table
 select * exclude (source_id, row_id, in_scope)
 from exportable(scope)
 where in_scope and is_wanted(wanted, state, cause, suspected)
-order by source_id, row_id;
+order by source_id, position, row_id;
 
 -- How many those are, and the id of the first. One row.
 create temp macro listed_count(scope, wanted) as table
-select count(*) as records, arg_min(request_id, row_id) as example
+select count(*) as records, arg_min(request_id, (source_id, position, row_id)) as example
 from judged(scope)
 where in_scope and is_wanted(wanted, state, cause, suspected);
 
@@ -31,7 +31,7 @@ select * exclude (source_id, row_id, in_scope)
 from exportable(scope)
 where (action_scope in (select action_scope from named) or row_id in (select row_id from named))
     and is_wanted(wanted, state, cause, suspected)
-order by timestamp, fallback_attempt, choice, source_id, row_id;
+order by timestamp, fallback_attempt, choice, source_id, position, row_id;
 
 -- One row per action that ended badly or accepted a bad ending.
 create temp macro unrecovered(scope, sequences, wanted) as table
@@ -75,13 +75,13 @@ create temp macro rerun_list(scope, unrecovered, wanted) as table
 select * exclude (source_id, row_id, in_scope, user_key, cost_usd), user_key, cost_usd
 from exportable(scope) join query_table(unrecovered) using (row_id)
 where is_wanted(wanted, state, cause, suspected)
-order by timestamp, fallback_attempt, choice, source_id, row_id;
+order by timestamp, fallback_attempt, choice, source_id, position, row_id;
 
 -- How long is the re-run list, and what already happened to its actions? One row.
 create temp macro rerun_count(scope, unrecovered, wanted) as table
 select
     count(*) as records,
-    arg_min(request_id, row_id) as example,
+    arg_min(request_id, (source_id, position, row_id)) as example,
     count(*) filter (where reached_user) as reached_user,
     count(*) filter (where ran_tool) as ran_tool,
     count(*) filter (where from_cache) as from_cache

@@ -32,4 +32,4 @@ select
     timestamp, request_id, action_scope, route_id, provider_family, native_reason,
     state as state_before, cause as cause_before, state_after, cause_after, sources.name as source, position
 from scoped(scope) join moved using (kind) join sources using (source_id)
-order by state_after <> 'complete', source_id, row_id;
+order by state_after <> 'complete', source_id, position, row_id;

@@ -16,7 +16,7 @@ update records set is_copy = true where source_id in (
             count(*) over (partition by source_id) as full_length
         from records join sources using (source_id)
         where head in (select head from sources group by head having count(*) > 1)
-        window in_order as (partition by source_id order by records.rowid rows unbounded preceding)
+        window in_order as (partition by source_id order by position, records.rowid rows unbounded preceding)
     )
 
     select shorter.source_id
@@ -45,7 +45,9 @@ update records set is_copy = true where rowid in (
             coalesce(lower(native_reason) in (select unnest($pending::varchar[])), false) as is_pending,
             coalesce(stream_started and stream_finished is not true, false) and native_reason is null
                 and output_units is null and error_code is null and ending_hint is null
-                and selected_action is null as is_partial_capture
+                and selected_action is null as is_partial_capture,
+            -- Several responses can lie under one request's id.
+            coalesce(response_id, min(response_id) over (partition by request_id)) as own_response
         from records
         where not is_copy
             and hash(request_id) in (from repeated_ids)  -- only narrows the search
@@ -60,7 +62,7 @@ update records set is_copy = true where rowid in (
     qualify
         row_number() over (
             partition by
-                request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0),
+                request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0), own_response,
                 if(is_pending, 'pending', nullif(native_reason, '')), input_units, output_units
             -- The copy that says most stays, whichever file came first.
             order by
@@ -71,8 +73,75 @@ update records set is_copy = true where rowid in (
         or (is_partial_capture and not bool_and(is_partial_capture) over same_attempt)
 );
 
+-- query: evidence
+-- Is any record from a trace? One row.
+select count(span.id) > 0 as has_spans from records;
+
+-- query: by_response
+-- Sightings that share a provider's own response id, within minutes, are one call; mark all but the fullest.
+-- A different choice, attempt, route or prompt size parts them. What a sighting lacks parts nothing.
+update records set is_copy = true where rowid in (
+    with repeated as (
+        select hash(response_id) from records where response_id is not null and not is_copy group by all having count(*) > 1
+    ),
+
+    sightings as (
+        select
+            rowid as row_id,
+            *,
+            native_reason is not null and not list_contains($pending::varchar[], lower(native_reason)) as has_reason,
+            epoch(timestamp) - lag(epoch(timestamp)) over (partition by response_id order by timestamp) > 300 as is_later
+        from records
+        where not is_copy and cache_hit is not true and hash(response_id) in (from repeated)
+            and regexp_matches(response_id, '\pN|\pL{12}')  -- a stub, such as "__fake_id__", is no id
+    ),
+
+    bursts as (
+        select
+            *,
+            if(timestamp is null, 0, coalesce(sum(is_later::integer) over (partition by response_id order by timestamp), 0))
+                as burst,
+            -- Some servers draw their ids from a few hundred, so there two different endings are two calls.
+            if(length(response_id) < 16 and has_reason, (native_reason, output_units), null) as ending
+        from sightings
+    ),
+
+    filled as (
+        select
+            * replace (
+                coalesce(route_id, max(route_id) over same_call) as route_id,
+                coalesce(nullif(input_units, 0), max(input_units) over same_call) as input_units,
+                coalesce(ending, max(ending) over same_call) as ending
+            ),
+            (route_id is not null)::integer + (max_output_units is not null)::integer + (timestamp is not null)::integer
+                + (selected_action is not null)::integer + (action_scope is not null)::integer
+                + (output_began is not null)::integer as details
+        from bursts
+        window same_call as (partition by response_id, burst)
+    )
+
+    select row_id
+    from filled
+    qualify row_number() over (
+        partition by response_id, burst, coalesce(choice, 0), coalesce(fallback_attempt, 0), route_id, input_units, ending
+        order by
+            not has_reason, coalesce(error_code, nullif(ending_hint, 'tool_call')) is null, reason_rewritten is true,
+            output_units desc nulls last, ending_hint is null, details desc, source_id, position, row_id
+    ) > 1
+);
+
 -- query: by_span
--- One call is often traced by several spans: mark all but the one nearest the provider.
+-- One call is often traced by several spans, or by a span and a log record: mark all but the one nearest the provider.
+update records set is_copy = true where rowid in (
+    select rowid
+    from records
+    where span.id is not null and span.trace is not null and not is_copy
+    qualify row_number() over (
+        partition by span.trace, span.id, coalesce(choice, 0)
+        order by coalesce(native_reason, error_code, ending_hint) is null, model_alias is null, source_id, rowid
+    ) > 1
+);
+
 update records set is_copy = true where rowid in (
     with calls as (
         select
@@ -81,6 +150,7 @@ update records set is_copy = true where rowid in (
             span.id as id,
             span.parent as parent,
             span.name as name,
+            split_part(span.name, ' ', 1) as tracer,
             request_id,
             model_alias,
             input_units,
@@ -93,28 +163,48 @@ update records set is_copy = true where rowid in (
         where span is not null and not is_copy
     ),
 
+    -- Two tracers of one call begin within moments. Joining on that keeps the work linear in a trace of any size.
+    moments as (
+        select *, floor(start_ms / 2000)::bigint + later as moment, later from calls, (values (0), (1)) as shifts(later)
+        where latency_ms is not null
+    ),
+
+    candidates as (
+        select outside, inside
+        from moments as outside join moments as inside on outside.moment = inside.moment and outside.trace = inside.trace
+        where inside.later = 0 and outside.name <> inside.name
+        union all
+        -- With no span around them, two tracers begin a trace each.
+        select outside, inside
+        from (from moments where parent is null or parent = '') as outside
+        join (from moments where parent is null or parent = '') as inside
+            on outside.moment = inside.moment
+            and outside.output_units is not distinct from inside.output_units
+            and outside.input_units is not distinct from inside.input_units
+        where inside.later = 0 and outside.tracer <> inside.tracer and outside.trace <> inside.trace
+            and inside.start_ms - outside.start_ms <= 250 and outside.end_ms - inside.end_ms <= 250
+    ),
+
     nested as (
         select outside.row_id as outer_row, inside.row_id as inner_row, inside.id as inner_id,
             outside.has_ending and not inside.has_ending as outer_knows_more
-        from calls as outside join calls as inside on outside.trace = inside.trace and outside.id <> inside.id
-        where inside.parent = outside.id
-            -- Two instrumentations of one call need not be parent and child; parallel calls share a name.
-            or (
-                outside.parent is distinct from inside.id
-                and outside.name <> inside.name
-                and outside.start_ms <= inside.start_ms and outside.end_ms >= inside.end_ms
-                and (outside.latency_ms, outside.id) > (inside.latency_ms, inside.id)
-                and coalesce(
-                    contains(outside.model_alias, inside.model_alias) or contains(inside.model_alias, outside.model_alias),
-                    true
-                )
-                and (outside.request_id = inside.request_id or coalesce(
-                    outside.output_units = inside.output_units
-                        and coalesce(outside.input_units = inside.input_units, true),
-                    outside.has_ending and inside.has_ending
-                        and outside.latency_ms - inside.latency_ms <= greatest(100, 0.05 * outside.latency_ms)
-                ))
+        from calls as outside join calls as inside on outside.trace = inside.trace and inside.parent = outside.id
+        where outside.id <> inside.id
+        union all
+        -- They need not be parent and child; parallel calls share a name.
+        select outside.row_id, inside.row_id, inside.id, outside.has_ending and not inside.has_ending
+        from candidates
+        where outside.parent is distinct from inside.id
+            and outside.start_ms <= inside.start_ms and outside.end_ms >= inside.end_ms
+            and (outside.latency_ms, outside.id) > (inside.latency_ms, inside.id)
+            and coalesce(
+                contains(outside.model_alias, inside.model_alias) or contains(inside.model_alias, outside.model_alias), true
             )
+            and (outside.request_id = inside.request_id or outside.trace <> inside.trace or coalesce(
+                outside.output_units = inside.output_units and coalesce(outside.input_units = inside.input_units, true),
+                outside.has_ending and inside.has_ending
+                    and outside.latency_ms - inside.latency_ms <= greatest(100, 0.05 * outside.latency_ms)
+            ))
     )
 
     -- The inner span wins, unless it is a lone leaf that did not record the ending and the outer one did.

@@ -13,9 +13,9 @@ from pathlib import Path
 from audit.config import Reading
 from audit.errors import AuditError
 from audit.ingest.load.loader import Loaded, Loader
+from audit.ingest.load.paths import FILE_NAME
 from audit.ingest.open import containers
 from audit.ingest.open.files import InputFile
-from audit.ingest.open.paths import FILE_NAME
 from audit.model import Source
 from audit.scratch import Scratch
 from audit.store.database import Database
@@ -95,7 +95,7 @@ def stage(task: Task, scratch: Path | None = None) -> Staged:
         tempfile.TemporaryDirectory(dir=scratch) as folder,
         closing(Database(Resources(Path(folder), task.threads, task.memory_limit))) as database,
     ):
-        staged.loaded = Loader(database, task.reading).load(fresh, describe=True)
+        staged.loaded = Loader(database, task.reading).load(fresh)
         # A task that is run again, after its worker died, must not meet the first try's half-written file.
         staged.path = task.folder / f"{uuid.uuid4().hex}.parquet"
         database.run("load/read:stage", file=str(staged.path))
@@ -123,7 +123,7 @@ def stage(task: Task, scratch: Path | None = None) -> Staged:
 
 def reading_digest(reading: Reading) -> str:
     mapped = [
-        sorted((name, item.path, item.pattern or "") for name, item in table.items())
+        sorted((name, "\n".join(item.paths), item.pattern or "") for name, item in table.items())
         for table in (reading.fields, reading.labels)
     ]
     return hashlib.sha256(repr((mapped, reading.log_tz, reading.time_format)).encode()).hexdigest()[:16]
@@ -133,7 +133,7 @@ def _digests(file: InputFile, codec: str, sizes: Sequence[int], reading: Reading
     """A digest of the file up to each size, or to its end. Any field taken from its name is part of it."""
     digest = hashlib.sha256()
     for _, mapped in sorted(reading.fields.items()):
-        if mapped.path == FILE_NAME and (found := re.search(mapped.pattern or ".*", file.name)):
+        if FILE_NAME in mapped.paths and (found := re.search(mapped.pattern or ".*", file.name)):
             digest.update((found[min(found.re.groups, 1)] or "").encode())
     digests, done = {}, 0
     try:

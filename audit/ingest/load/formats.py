@@ -1,172 +1,148 @@
-"""The formats, and how a file's first rows give its own away. Each one's SELECT is in ``queries/formats``."""
+"""The envelopes. Each is one file in ``queries/formats``, whose opening comments declare how it is found and read.
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
-from typing import Any
+    -- signs: a+b.c a=value+!d   how an object is known as one: any of these, each with all of its parts
+    -- body: PATH...             where the provider's response is searched for
+    -- holds: KEY...             lists of further calls inside it
+    -- reads FIELD: PATH...      where a field lies; the first path with a value wins
+    -- uses NAME: PATH...        another value, for the file's own SELECT
+    -- bulk: yes                 its rows are plain enough for the engine to read a large file by itself
+    -- within NAME: KEY...       its name where it lies under one of these keys
 
-from audit.ingest.open.paths import Steps, decoded, squashed
+A path may begin with `../` to look in the enclosing objects, end with `?` to give only whether there is a value, and
+hold `[*]` to give a list of all values. `{NAME}` stands for each path of `-- paths NAME` in `_shared.sql`.
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache
+
+from audit.errors import AuditError, not_one_of
+from audit.fields import FIELDS
+from audit.ingest.load.paths import PathTree, segments, values_at
 from audit.model import Row
-from audit.store.sql import declarations
+from audit.phrases import squashed
+from audit.store.sql import declarations, names_in, sql
 
-THE_ROW: Steps = ()
+RECORD, RESPONSE, STREAM = "decision_record", "response", "stream"
+USUAL_LABELS = ("tenant", "release", "environment")
+# What a format can give besides the public fields.
+INNER_FIELDS = (
+    *("labels", *USUAL_LABELS, "user", "outer_time", "response_id", "output_began", "logged_by", "reason_rewritten"),
+    "is_call",
+)
+OUTER = "../"
+
+
+@dataclass(frozen=True)
+class Sign:
+    steps: tuple[str, ...]
+    value: str | None
+    is_negated: bool
+
+    def holds(self, row: Row) -> bool:
+        values = values_at(row, self.steps)
+        return self.is_negated != any(self.value is None or str(value).lower() == self.value for value in values)
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
-    bodies: tuple[Steps, ...] = ()  # where a provider's response may lie, the likeliest first
-    builds_on: str | None = None  # a format whose rows this one selects from
-    whole_rows: bool = False  # its SELECT takes each row as one JSON document
+    signs: tuple[tuple[Sign, ...], ...] = field(compare=False)
+    bodies: tuple[str, ...] = field(compare=False)
+    holds: tuple[str, ...] = field(compare=False)
+    paths: dict[str, list[str]] = field(compare=False)  # by the name that it reads or uses
+    select: str = field(compare=False)
+    is_bulk: bool = field(compare=False)
+    within: dict[str, str] = field(compare=False)
 
-    def paths(self, verb: str) -> dict[str, list[str]]:
-        """By field, the paths that its SQL file declares with ``-- reads`` or ``-- finds``."""
-        return declared_paths(self.name, verb)
+    @property
+    def has_body(self) -> bool:
+        return bool(self.bodies) or self.name in (RESPONSE, STREAM)
 
-
-FORMATS = {
-    format.name: format
-    for format in (
-        Format("decision_record"),
-        Format("response", (("response",), THE_ROW), builds_on="decision_record"),
-        Format("batch", (("response", "body"), ("result", "message"), ("response",))),
-        Format("litellm", (("response",),)),
-        Format("langfuse"),
-        Format("otlp", whole_rows=True),
-        Format("spans", whole_rows=True),
-        Format("bedrock_log"),
-        Format("openrouter"),
-        Format("stream", (("response",), ("message",), THE_ROW)),
-    )
-}
-# `response` reads all three, so they may share a file.
-READ_AS_RESPONSES = frozenset({"decision_record", "response", "batch"})
-_STREAM_EVENTS = ("message_start", "message_delta", "message_stop", "content_block_", "response.")
-_GEMINI_BATCH_KEYS = frozenset({"key", "request", "response", "status", "error", "metadata", "processedtime"})
-_TELLING_FIELDS = (
-    *("route_id", "model_alias", "provider_family", "action_scope", "normalized_state", "selected_action"),
-    *("output_units", "stream_started", "http_status"),
-)
+    @cached_property
+    def trees(self) -> tuple[PathTree, PathTree]:
+        """Its paths in the object itself, and those in the enclosing ones."""
+        own, outer = PathTree(), PathTree()
+        for name, paths in self.paths.items():
+            for rank, path in enumerate(paths):
+                (outer if path.startswith(OUTER) else own).add(name, rank, path.removeprefix(OUTER))
+        return own, outer
 
 
 @cache
-def declared_paths(file: str, verb: str) -> dict[str, list[str]]:
-    lines = declarations(f"formats/{file}").items()
-    return {key.split()[1]: paths.split() for key, paths in lines if key.startswith(f"{verb} ")}
+def formats() -> dict[str, Format]:
+    declared = {name: _declared(name) for name in names_in("formats") if not name.startswith("_")}
+    # A body in an unknown envelope, whole or streamed, gets the usual names around it.
+    return declared | {
+        name: replace(declared[RECORD], name=name, is_bulk=name == RESPONSE) for name in (RESPONSE, STREAM)
+    }
+
+
+def format_named(name: str) -> Format:
+    known = formats() | {alias: format for format in formats().values() for alias in format.within.values()}
+    if name not in known:
+        raise AuditError(f"--input-format: {not_one_of('format', name, sorted(known))}")
+    return known[name]
 
 
 @cache
 def usual_names() -> dict[str, str]:
     """The field that each usual column name, squashed, stands for."""
-    declared = (*FORMATS["openrouter"].paths("reads").items(), *FORMATS["decision_record"].paths("reads").items())
-    return {squashed(path): field for field, paths in declared for path in paths}
+    declared = (*formats()["openrouter"].paths.items(), *formats()[RECORD].paths.items())
+    return {squashed(path): name for name, paths in declared for path in paths if name in (*FIELDS, *INNER_FIELDS)}
 
 
-def recognize(rows: Sequence[Row]) -> list[str]:
-    """The formats that the rows are in, the commonest first."""
-    votes = Counter(name for row in rows if (name := format_of(row)))
-    if "stream" in votes and votes.keys() <= {"stream", "response", "decision_record"}:
-        # Errors, usage chunks and final events look like whole responses.
-        return ["stream"] if 4 * votes["stream"] >= votes.total() else ["response", "stream"]
-    if votes.keys() == {"response"} and _are_gemini_chunks(rows):
-        return ["stream"]
-    if len(votes) > 1 and votes.keys() <= READ_AS_RESPONSES:
-        return ["response"]
-    return [name for name, _ in votes.most_common()]
+def envelope_of(row: Row) -> Format | None:
+    return next((format for format, signs in _possible(tuple(row)) if all(sign.holds(row) for sign in signs)), None)
 
 
-def format_of(row: Row) -> str | None:
-    keys = {squashed(key): value for key, value in row.items()}
-    fields = {usual_names().get(key) for key in keys}
-    if "resourcespans" in keys or "batches" in keys or "resourceSpans" in _object(keys.get("trace")):
-        return "otlp"
-    if keys.get("schematype") == "ModelInvocationLog" or {"modelid", "operation", "requestid"} <= keys.keys():
-        return "bedrock_log"
-    if keys.keys() & {"modelpermaslug", "finishreasonraw", "finishreasonnormalized", "tokenscompletion"}:
-        return "openrouter"
-    if "native_reason" not in fields and (name := _tool_export(keys)):
-        return name
-    if _is_stream_event(keys):
-        return "stream"
-    if _is_batch_line(keys):
-        return "batch"
-    if _is_body(keys) or body_places(row):
-        return "response"
-    if "native_reason" in fields or len(fields.intersection(_TELLING_FIELDS)) >= 2:
-        return "decision_record"
-    return None
+@lru_cache(maxsize=4096)
+def _possible(keys: tuple[str, ...]) -> list[tuple[Format, tuple[Sign, ...]]]:
+    present = {squashed(str(key)) for key in keys}
+    reasons = present & {squashed(path) for path in formats()[RECORD].paths["native_reason"]}
+    return [
+        (format, signs)
+        for format in formats().values()
+        for signs in format.signs
+        if all(sign.is_negated or squashed(sign.steps[0]) in present for sign in signs)
+        # A tool's export to which someone has added the reason is read by its usual names.
+        and reasons <= format.trees[0].branches.keys()
+    ]
 
 
-def body_places(row: Row) -> list[Steps]:
-    """Where, one or two keys down, a row holds a provider's response."""
-    places: list[Steps] = []
-    for key, value in row.items():
-        if inner := _object(value):
-            if key != "error" and _is_body(inner):
-                places.append((key,))
-            places += [(key, name) for name in ("body", "message") if _is_body(_object(inner.get(name)))]
-    return places
-
-
-def _tool_export(keys: Row) -> str | None:
-    if "calltype" in keys and keys.keys() & {"responsecost", "spend", "starttime"}:
-        return "litellm"
-    has_span_id = keys.keys() & {"spanid", "contextspanid"} or "span_id" in _object(keys.get("context"))
-    if has_span_id and any(key.startswith("attributes") for key in keys):
-        return "spans"
-    return "langfuse" if {"traceid", "type", "starttime"} <= keys.keys() else None
-
-
-def _is_stream_event(keys: Row) -> bool:
-    choice = _first(keys.get("choices"))
-    is_chunk = keys.get("object") == "chat.completion.chunk" or choice.get("delta") is not None
-    return (is_chunk and not choice.get("message")) or str(keys.get("type")).startswith(_STREAM_EVENTS)
-
-
-def _is_batch_line(keys: Row) -> bool:
-    if "customid" in keys:
-        failed = "response" in keys and not keys["response"] and "error" in keys and len(keys) <= 4
-        return failed or "body" in _object(keys.get("response")) or "type" in _object(keys.get("result"))
-    answered = keys.keys() & {"response", "error", "status"}
-    return bool(answered) and ("processedtime" in keys or ("key" in keys and keys.keys() <= _GEMINI_BATCH_KEYS))
-
-
-def _is_body(row: Row) -> bool:
-    keys = {squashed(key): value for key, value in row.items() if value is not None}
-    return bool(
-        {squashed(key) for key in _first(keys.get("choices"))} & {"finishreason", "message"}
-        or keys.keys() & {"promptfeedback", "donereason"}
-        or {"model", "createdat", "done"} <= keys.keys()
-        or {squashed(key) for key in _first(keys.get("candidates"))} & {"finishreason", "content"}
-        or {"usagemetadata", "modelversion"} <= keys.keys()
-        or keys.get("object") in ("response", "chat.completion", "text_completion")
-        or (keys.get("type") == "message" and keys.keys() & {"stopreason", "usage"})
-        or ("stopreason" in keys and keys.keys() & {"usage", "content", "output"})
-        or (_object(keys.get("error")) and keys.keys() <= {"error", "type", "requestid"})
+def _declared(name: str) -> Format:
+    lines = declarations(f"formats/{name}")
+    paths: dict[str, list[str]] = {}
+    within: dict[str, str] = {}
+    for key, words in lines.items():
+        verb, _, target = key.partition(" ")
+        if verb == "reads" and target not in (*FIELDS, *INNER_FIELDS):
+            raise AuditError(
+                f"queries/formats/{name}.sql: reads: {not_one_of('field', target, (*FIELDS, *INNER_FIELDS))}"
+            )
+        if verb in ("reads", "uses"):
+            paths[target] = [path for word in words.split() for path in _expanded(word)]
+        elif verb == "within":
+            within |= dict.fromkeys(words.split(), target)
+    signs = tuple(tuple(map(_sign, words.split("+"))) for words in lines.get("signs", "").split())
+    select = re.sub(r"(?m)^--.*\n", "", sql(f"formats/{name}")).strip() or "from raw"
+    return Format(
+        name,
+        signs,
+        tuple(lines.get("body", "").split()),
+        tuple(lines.get("holds", "").split()),
+        paths,
+        select,
+        "bulk" in lines,
+        within,
     )
 
 
-def _are_gemini_chunks(rows: Sequence[Row]) -> bool:
-    """Gemini's chunks have the shape of its responses, but for repeating an id before the reason comes."""
-
-    def is_unfinished(row: Row) -> bool:
-        candidate = _first(row.get("candidates"))
-        return bool(candidate) and not (candidate.get("finishReason") or candidate.get("finish_reason"))
-
-    def identity(row: Row) -> object:
-        return row.get("responseId") or row.get("response_id")
-
-    continued = sum(is_unfinished(one) and identity(one) == identity(other) for one, other in pairwise(rows))
-    return 4 * continued >= len(rows)
+def _expanded(path: str) -> list[str]:
+    start, brace, name = path.removesuffix("}").partition("{")
+    return [start + end for end in declarations("formats/_shared")[f"paths {name}"].split()] if brace else [path]
 
 
-def _object(value: object) -> dict[str, Any]:
-    value = decoded(value) if isinstance(value, str) and "{" in value else value
-    return value if isinstance(value, dict) else {}
-
-
-def _first(value: object) -> dict[str, Any]:
-    value = decoded(value)
-    return _object(value[0]) if isinstance(value, list) and value else {}
+def _sign(text: str) -> Sign:
+    path, equals, value = text.removeprefix("!").partition("=")
+    return Sign(segments(path), value.lower() if equals else None, text.startswith("!"))

@@ -1,31 +1,45 @@
-"""Load files into `records`: examine each, and group those that can be read together."""
+"""Files into `records`. Each goes one way: open, find the calls, load, account.
+
+The engine reads a large, plain file by itself, and leaves the rows that it cannot settle. Those rows, and all other
+files, pass through Python as a stream, into a spool of text fields that the engine then reads.
+"""
 
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from audit.config import Reading
-from audit.errors import AuditError, QueryError, not_one_of
+from audit.errors import AuditError, QueryError
 from audit.fields import FIELDS
-from audit.ingest.load.bundles import FEWEST_FILES, Bundler
-from audit.ingest.load.formats import FORMATS, READ_AS_RESPONSES, recognize
-from audit.ingest.load.inserter import FileLoad, Inserter
-from audit.ingest.load.plan import Plan, body_shape, formats_in, paths_found, plan_for
-from audit.ingest.open.containers import PARQUET, container_of
-from audit.ingest.open.envelopes import rows_inside
-from audit.ingest.open.examine import NotALog, examine
+from audit.ingest.load.bulk import bulk_fields
+from audit.ingest.load.calls import CallReader, Tally
+from audit.ingest.load.formats import RECORD, RESPONSE, STREAM, Format, usual_names
+from audit.ingest.load.paths import FILE_NAME, segments
+from audit.ingest.load.plan import Plan, plan_for
+from audit.ingest.load.side_files import refuse_side_file
+from audit.ingest.load.spool import Spool
+from audit.ingest.load.statement import TextFields, insert
+from audit.ingest.open import containers
+from audit.ingest.open.documents import Document, NotALog
 from audit.ingest.open.files import InputFile
-from audit.ingest.open.paths import FILE_NAME, find
-from audit.model import Row, Source, Unread
+from audit.ingest.open.layouts import OpenedFile, open_file
+from audit.model import Source, Unread
+from audit.phrases import squashed
 from audit.progress import Progress
-from audit.store.database import Database, as_json
+from audit.store.database import Database, as_json, literal_path
 from audit.store.sql import identifier
 
-_SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
+SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
+_MANY_LEFT = 20_000  # more rows than this are worth a second plan, to keep them out of Python
+_LINES_NAMED = 20
+_UNSIGNED = (RECORD, RESPONSE, STREAM)
 
-OnSample = Callable[[str, list[Row]], None]
+OnSample = Callable[[OpenedFile, list[Document]], None]
 
 
 @dataclass
@@ -63,6 +77,16 @@ def require_every_line(sources: Sequence[Source], strict: bool) -> None:
             raise AuditError(f"--strict: {source.name}: {source.damage}")
 
 
+@dataclass
+class FileLoad:
+    source_id: int
+    opened: OpenedFile
+    head: str
+    tally: Tally = field(default_factory=Tally)  # of the rows that passed through Python
+    sampled: Tally = field(default_factory=Tally)  # of its sample, if the engine read it
+    plan: Plan | None = None
+
+
 class Loader:
     def __init__(
         self,
@@ -74,102 +98,190 @@ class Loader:
         positions: bool = True,
     ) -> None:
         """With ``only``, a load keeps just those fields; it still checks every value."""
-        self.inserter = Inserter(database, only, positions, self._revised)
-        self.database = database
-        self.reading = reading
-        self.progress = progress or Progress()
+        self.database, self.reading, self.progress = database, reading, progress or Progress()
+        self.only, self.positions = only, positions
+        self.reader, self.spool = CallReader(reading), Spool(database.resources.scratch)
         _check(database, reading)
         database.run("store/tables")
-        database.run("load/account:prepare_loading")
-        for column in {*FIELDS, "labels", "span"} - {*only} if only else ():
+        database.run("load/account:prepare")
+        for column in {*FIELDS, "labels"} - {*only} if only else ():
             database.execute(f"alter table records drop column {identifier(column)}")  # even nulls take time to store
         database.set_zone(reading.log_tz)
-        database.set_variables(
-            time_format=reading.time_format,
-            time_pattern=reading.time_format or "%Y",
-            body_shape=json.dumps(body_shape()),
-        )
+        database.set_variables(time_format=reading.time_format, time_pattern=reading.time_format or "%Y")
         database.define("load/casts")
+        database.define("formats/_shared")
 
-    def load(self, files: Sequence[InputFile], *, describe: bool = False, on_sample: OnSample | None = None) -> Loaded:
-        """``describe`` also notes the path behind each field. ``on_sample`` is shown each file's first rows."""
-        loaded = Loaded()
-        groups: dict[Plan, list[FileLoad]] = {}
-        least, in_all, most = _SAMPLED_ROWS
-        sample_size = min(max(least, in_all // len(files)), most)
+    def load(self, files: Sequence[InputFile], on_sample: OnSample | None = None) -> Loaded:
+        loaded, loads = Loaded(), list[FileLoad]()
+        least, in_all, most = SAMPLED_ROWS
+        self.sample_size = min(max(least, in_all // len(files)), most)
         self.progress.begin("Opening", len(files))
-        with Bundler(self.inserter.load_bundle, self.database.resources.scratch) as bundler:
+        with closing(self.spool):
             for file in files:
                 try:
-                    if bundler.is_loading and container_of(file.path) == PARQUET:
-                        bundler.wait()  # examining Parquet takes the database too
-                    job = self._job(file, len(loaded.sources), sample_size, describe, on_sample)
+                    loads.append(self._open(file, len(loads), on_sample))
                 except NotALog as why:
                     loaded.passed_over.append((file, why))
                 except OSError as error:
                     raise AuditError(f"cannot read {file.name}: {error.strerror}") from None
-                else:
-                    loaded.sources.append(job.source)
-                    if len(files) < FEWEST_FILES or not bundler.take(job):
-                        groups.setdefault(job.plan, []).append(job.lightened())
                 self.progress.advance(1)
-
-        self.progress.begin("Reading", sum(job.examined.file.size for jobs in groups.values() for job in jobs))
-        for jobs in groups.values():
-            self.progress.running = size = sum(job.examined.file.size for job in jobs)
-            self.inserter.load_files(jobs)
-            self.progress.advance(size)
-        if any(source.skipped or source.unreadable for source in loaded.sources):
-            self.database.run("load/account:drop_set_aside")
+            groups: dict[Plan, list[FileLoad]] = {}
+            for load in loads:
+                if load.plan:
+                    groups.setdefault(load.plan, []).append(load)
+            self.progress.begin("Reading", sum(load.opened.file.size for load in loads if load.plan))
+            for plan, group in groups.items():
+                self.progress.running = size = sum(load.opened.file.size for load in group)
+                self._verified(plan, group)
+                self.progress.advance(size)
+        for format, text in self.spool.text_fields():
+            self._insert(format, text, loads)
+        loaded.sources = self._account(loads)
         self.database.run("store/file:add_sources", sources=as_json([vars(source) for source in loaded.sources]))
         return loaded
 
-    def _job(
-        self, file: InputFile, source_id: int, sample_size: int, describe: bool, on_sample: OnSample | None
-    ) -> FileLoad:
-        examined = examine(file, self.reading, self.database, sample_size)
+    def _open(self, file: InputFile, source_id: int, on_sample: OnSample | None) -> FileLoad:
+        refuse_side_file(file)
+        own = [squashed(segments(path)[0]) for item in self.reading.fields.values() for path in item.paths]
+        opened = open_file(file, self.database, {*usual_names(), *own})
+        sample = list(islice(opened.documents(), self.sample_size + 1))
+        is_whole = len(sample) <= self.sample_size
         if on_sample:
-            on_sample(file.name, examined.rows if examined.has_sure_keys else [])
-        try:
-            name, *others = formats_in(examined, self.reading)
-        except NotALog:
-            # Model calls may be rare among an application's other lines.
-            examined = examine(file, self.reading, self.database, 20_000)
-            name, *others = formats_in(examined, self.reading)
-        if name == "response" and rows_inside(examined.rows[0], is_alone=False):
-            others.append("further response")  # in the columns of a table, which cannot be taken apart
-        plan = plan_for(examined, FORMATS[name], self.reading)
-        # Stores keep this, so it must stay as it is.
-        head = hashlib.sha256(json.dumps(examined.rows[0], sort_keys=True).encode()).hexdigest()[:16]
-        mapped = {**self.reading.fields, **self.reading.labels}.values()
-        source = Source(source_id, file.name, name, head, other_formats=others)
-        source.unmatched_paths = [
-            field.path
-            for field in mapped
-            if name != "otlp" and field.path != FILE_NAME and not find(field.path, examined.rows)
-        ]
-        source.paths = paths_found(plan, examined.rows) if describe else {}
-        return FileLoad(source, examined, plan)
+            on_sample(opened, sample)
+        load = FileLoad(source_id, opened, self._head(sample))
+        if not is_whole:
+            sample += opened.probes()
+            load.plan = plan_for(opened, sample, self.reader.finder, self.reading)
+        if load.plan:
+            for _ in self.reader.calls(opened, sample, load.sampled):
+                pass
+            return load
+        if opened.codec == containers.PARQUET:
+            containers.verify(file.name, file.path, opened.codec)
+        self._through_python(load, sample if is_whole else opened.documents())
+        if not load.tally.formats:
+            raise _no_calls(opened, sample)
+        return load
 
-    def _revised(self, job: FileLoad, late: list[Row]) -> FileLoad | None:
-        """Logging changes midway, and the sample may have missed the new shape."""
-        name, seen = job.plan.format.name, [] if self.reading.input_format else recognize(late)
-        if name in READ_AS_RESPONSES and READ_AS_RESPONSES.intersection(seen) - {name, "decision_record"}:
-            name = "response"
-        # Any two of the usual names pass for a decision record.
-        readable = {name, "decision_record", *(READ_AS_RESPONSES if name == "response" else ())}
-        job.source.other_formats = sorted({*job.source.other_formats, *seen} - readable)
-        plan = plan_for(replace(job.examined, rows=job.examined.rows + late), FORMATS[name], self.reading)
-        plan = plan.joined_with(job.plan)
-        if plan == job.plan:
-            return None
-        job.source.format = name
-        return replace(job, plan=plan, revised=True)
+    def _head(self, sample: list[Document]) -> str:
+        """A digest of the first row. Stores keep it, so it must stay as it is."""
+        first = next((document for document in sample if document.value), None)
+        row = first and first.value
+        if first and (found := self.reader.finder.sightings(first)) and not found[0].format.within:
+            row = next((frame.value for frame in found[0].frames[1:] if frame.is_one_of_many and frame.key), row)
+        return hashlib.sha256(json.dumps(row, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+    def _through_python(self, load: FileLoad, documents: Iterable[Document]) -> None:
+        for format, row in self.reader.calls(load.opened, documents, load.tally):
+            self.spool.add(format, row | {"source_id": load.source_id})
+
+    def _verified(self, plan: Plan, group: list[FileLoad]) -> None:
+        packed = [load.opened for load in group if load.opened.codec != containers.PLAIN]
+        with ThreadPoolExecutor(1) as pool:
+            checks = [pool.submit(containers.verify, item.file.name, item.file.path, item.codec) for item in packed]
+            try:
+                self._through_the_engine(plan, group)
+            finally:
+                for check in checks:
+                    check.result()
+
+    def _through_the_engine(self, plan: Plan, group: list[FileLoad], *, may_replan: bool = True) -> None:
+        database, scratch = self.database, self.database.resources.scratch
+        text = bulk_fields(plan)
+        text.values["files"] = [literal_path(load.opened.for_the_engine(), scratch) for load in group]
+        try:
+            self._insert(plan.format, text, group)
+        except QueryError:  # a damaged array, or a row too long for the engine's buffer
+            for load in group:
+                if len(group) > 1:
+                    self._through_the_engine(plan, [load])
+                else:
+                    self._through_python(load, load.opened.documents())
+            return
+        by_id = {load.source_id: load for load in group}
+        flawed = [row["source_id"] for row in database.rows("load/account:flawed", source_ids=list(by_id))]
+        if numbered := list(by_id) if self.positions else flawed:
+            database.run("load/account:number_rows", source_ids=numbered)
+        for row in database.rows("load/account:doubtful", source_ids=flawed) if flawed else ():
+            self._settle(by_id[row["source_id"]], plan, row["positions"], row["unknown"], may_replan)
+
+    def _settle(self, load: FileLoad, plan: Plan, positions: list[int], unknown: list[int], may_replan: bool) -> None:
+        """``positions`` are the rows with no ending. Those ``unknown`` do not even look like calls to the engine."""
+        if len(positions) > _MANY_LEFT:
+            late = list(load.opened.documents({*positions[:: len(positions) // 300]}))
+            sample = [*islice(load.opened.documents(), self.sample_size), *load.opened.probes(), *late]
+            wider = plan_for(load.opened, sample, self.reader.finder, self.reading)
+            if wider and wider != plan and may_replan:
+                self.database.run("store/file:drop_sources", source_ids=[load.source_id])
+                self._through_the_engine(wider, [load], may_replan=False)
+                return
+            unsure = {*unknown}
+            likely = [self.reader.finder.sightings(row) for row in late if row.position not in unsure]
+            if wider == plan and all(len(found) == 1 and found[0].format.is_bulk for found in likely):
+                positions = unknown  # this log just lacks reasons
+        if positions:
+            self.database.run("load/account:drop_rows", source_id=load.source_id, positions=as_json(positions))
+            self._through_python(load, load.opened.documents({*positions}))
+
+    def _insert(self, format: Format, text: TextFields, loads: list[FileLoad]) -> None:
+        if format.has_body and "files" in text.values:
+            self.database.define("formats/_bodies")
+        statement = insert(format, text, self.reading, self.only)
+        names = {"source_ids": [load.source_id for load in loads], "names": [load.opened.file.name for load in loads]}
+        try:
+            self.database.execute(statement, **text.values, **names)
+        except QueryError as error:
+            if error.kind in ("Binder", "Parser") and "files" not in text.values:  # no log text is in such a message
+                raise AuditError(f"queries/formats/{format.name}.sql: {error.detail.splitlines()[0]}") from None
+            raise
+
+    def _account(self, loads: list[FileLoad]) -> list[Source]:
+        counts = {row.pop("source_id"): row for row in self.database.rows("load/account:count")}
+        misread = (
+            self.database.rows("load/account:misread_values") if any(row["misread"] for row in counts.values()) else []
+        )
+        if any(row["skipped"] for row in counts.values()):
+            self.database.run("load/account:drop_skipped")
+        mapped = {**self.reading.labels, **self.reading.fields}
+        sources = []
+        for load in loads:
+            tally, count = load.tally, counts.get(load.source_id, {"calls": 0, "without_id": 0, "skipped": 0})
+            seen, matched = load.sampled.formats + tally.formats, load.sampled.matched | tally.matched
+            name, *others = sorted(seen, key=lambda name: (name in _UNSIGNED[:1], -seen[name]))
+            source = Source(load.source_id, load.opened.file.name, name, load.head, count["calls"], count["without_id"])
+            sources.append(
+                replace(
+                    source,
+                    skipped=count["skipped"] + tally.skipped,
+                    unreadable=len(tally.unreadable_lines),
+                    unreadable_lines=tally.unreadable_lines[:_LINES_NAMED],
+                    mended=tally.mended,
+                    bad_values={row["field"]: row["first"] for row in misread if row["source_id"] == load.source_id},
+                    paths=tally.paths
+                    | load.sampled.paths
+                    | {key: item.paths[0] for key, item in self.reading.fields.items()},
+                    unmatched_paths=[
+                        item.paths[0] for item in mapped.values() if {FILE_NAME, *matched}.isdisjoint(item.paths)
+                    ],
+                    also_read=[other for other in others if not {name, other} <= {*_UNSIGNED, "batch"}],
+                )
+            )
+        return sources
+
+
+def _no_calls(opened: OpenedFile, sample: list[Document]) -> NotALog:
+    name = opened.file.name
+    if not sample:
+        return NotALog(f"{name} has no rows", harmless=opened.header is None or opened.header.is_sure)
+    if not any(document.value for document in sample):
+        return NotALog(f"{name} has no whole JSON object or row in it")
+    return NotALog(
+        f"{name} has no stop reason field that audit knows, so no rate can be given; "
+        "`audit inspect` shows what it holds, and --field native_reason=PATH maps one"
+    )
 
 
 def _check(database: Database, reading: Reading) -> None:
-    if reading.input_format and reading.input_format not in FORMATS:
-        raise AuditError(f"--input-format: {not_one_of('format', reading.input_format, FORMATS)}")
     for name, mapped in (*reading.fields.items(), *reading.labels.items()):
         try:
             if mapped.pattern:

@@ -1,190 +1,134 @@
-"""How one file is to be read. Files with equal plans are read in one statement."""
+"""Can the engine read a large file by itself, and where in its rows do the fields lie? A sample decides."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
-from audit.config import FieldPath, Reading
-from audit.ingest.load.formats import FORMATS, THE_ROW, Format, body_places, declared_paths, recognize
-from audit.ingest.open.examine import Examined, NotALog
-from audit.ingest.open.paths import FILE_NAME, Steps, find, segments, squashed
+from audit.config import Reading
+from audit.endings.bodies import Body
+from audit.ingest.load.finder import Finder, Sighting, mapped_values
+from audit.ingest.load.formats import RECORD, RESPONSE, Format
+from audit.ingest.load.paths import EVERY, FILE_NAME, Steps, decoded, raw_steps, segments, values_at
+from audit.ingest.open.containers import PARQUET, PLAIN
+from audit.ingest.open.documents import Document
+from audit.ingest.open.layouts import ARRAY, CSV, LINES, OpenedFile
 from audit.model import Row
+from audit.phrases import squashed
 
-TEXT = "VARCHAR"
-Shape = dict[str, Any]  # as json_transform takes it: TEXT, a Shape, or a list of one Shape
-
-
-@dataclass(frozen=True)
-class Extraction:
-    """A field or a label that the user mapped."""
-
-    name: str
-    is_label: bool
-    candidates: tuple[Steps, ...]
-    pattern: str | None
+_USUAL_SHARE = 0.9  # of the sampled calls, that must have the plan's format
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Files with equal plans are read in one statement. A row that does not fit goes the other way, through Python."""
+
     format: Format
     layout: str
     codec: str
-    columns: tuple[tuple[str, str], ...]
-    bodies: tuple[Steps, ...]
-    respelled: tuple[tuple[str, str], ...]  # a key of the shape, and another spelling that the file uses
+    columns: tuple[tuple[str, str], ...]  # of a table
+    keys: tuple[str, ...]  # the keys that the sample has, of those that are read
     as_text: frozenset[str]  # keys whose objects are saved as text
-    extractions: tuple[Extraction, ...]
-
-    def joined_with(self, earlier: "Plan") -> "Plan":
-        """A plan that also reads whatever ``earlier``, made from other rows of the same file, does."""
-        bodies = self.bodies if self.format != earlier.format else _in_order({*self.bodies, *earlier.bodies})
-        return replace(
-            earlier,
-            format=self.format,
-            bodies=bodies if self.format.name == "response" else self.bodies,
-            respelled=tuple(dict.fromkeys((*earlier.respelled, *self.respelled))),
-            as_text=self.as_text | earlier.as_text,
-        )
+    bodies: tuple[Steps, ...]
+    mapped: tuple[tuple[Steps, ...], ...]  # for each of the user's fields and labels, the places to try
 
 
-def formats_in(examined: Examined, reading: Reading) -> list[str]:
-    """The file's format, then any other that its sample also shows."""
-    if reading.input_format:
-        return [reading.input_format]
-    if examined.is_sse:
-        return ["stream"]
-    if names := recognize(examined.rows):
-        return names
-    if any(find(field.path, examined.rows) for field in reading.fields.values()):
-        return ["decision_record"]
-    raise NotALog(
-        f"{examined.file.name} has no stop reason field that audit knows, so no rate can be given; "
-        "`audit inspect` shows what it holds, and --field native_reason=PATH maps one"
-    )
-
-
-def plan_for(examined: Examined, format: Format, reading: Reading) -> Plan:
-    rows = examined.rows
-    bodies = _bodies(format, rows)
-    shape = shape_of(format, bodies)
-    extractions = tuple(
-        _extraction(name, is_label, field, rows)
-        for is_label, fields in ((False, reading.fields), (True, reading.labels))
-        for name, field in fields.items()
-    )
-    spelled = _spellings(format, bodies)
-    keys = sorted({key for row in rows for key in row} | {name for name, _ in examined.columns})
-    declared = {key.lower() for key in shape}
-    respelled = tuple(
-        (spelled[squashed(key)], key) for key in keys if key.lower() not in declared and squashed(key) in spelled
-    )
-    nested = [key for key in keys if shape.get(spelled.get(key.lower(), ""), TEXT) != TEXT]
-    as_text = {key.lower() for key in nested if any(isinstance(row.get(key), str) for row in rows)}
-    if format.name == "litellm":  # one export can hold both objects and text
-        as_text |= {"response", "metadata"}
-    return Plan(
-        format,
-        examined.layout,
-        examined.codec,
-        examined.columns,
-        bodies,
-        respelled,
-        frozenset(as_text),
-        extractions,
-    )
-
-
-@cache
-def shape_of(format: Format, bodies: tuple[Steps, ...]) -> Shape:
-    """The parts of a row that are parsed. Prompts and replies are not among them."""
-    shape: Shape = {}
-    for name in filter(None, (format.builds_on, format.name)):
-        _add_declared(shape, name, THE_ROW)
-    for place in bodies:
-        _add_declared(shape, "_bodies", place)
-    return shape
-
-
-@cache
-def body_shape() -> Shape:
-    return _add_declared({}, "_bodies", THE_ROW)
-
-
-def paths_found(plan: Plan, rows: Sequence[Row]) -> dict[str, str]:
-    """For each field, the first of its paths at which the sample has a value."""
-    found = {}
-    for field, paths in _paths_by_field(plan).items():
-        steps = next((steps for path in paths if (steps := find(path, rows))), None)
-        if steps:
-            found[field] = ".".join(steps)
-    traced = FORMATS["spans"] if plan.format.whole_rows else plan.format
-    text = str(rows[:200]) if traced.paths("finds") else ""
-    for field, names in traced.paths("finds").items():
-        if name := next((name for name in names if name in text), None):
-            found.setdefault(field, name)
-    return found | {item.name: ".".join(item.candidates[0]) for item in plan.extractions if not item.is_label}
-
-
-def _paths_by_field(plan: Plan) -> dict[str, list[str]]:
-    own = [declared_paths(name, "reads") for name in (plan.format.builds_on, plan.format.name) if name]
-    in_bodies = [
-        {
-            field: [".".join((*place, path)) for path in paths]
-            for field, paths in declared_paths("_bodies", "reads").items()
-        }
-        for place in plan.bodies
+def plan_for(file: OpenedFile, sample: Sequence[Document], finder: Finder, reading: Reading) -> Plan | None:
+    if file.layout not in (LINES, ARRAY, CSV, PARQUET) or (file.layout != CSV and file.encoding != "utf-8-sig"):
+        return None
+    found = [(row.value, sightings) for row in sample if row.value and (sightings := finder.sightings(row))]
+    if not found or any(len(sightings) > 1 or sightings[0].is_event for _, sightings in found):
+        return None
+    votes = Counter(sightings[0].format for _, sightings in found)
+    format = next((item for item in votes if item.name == RESPONSE), None) or votes.most_common(1)[0][0]
+    fitting = [
+        (row, seen)
+        for row, (seen,) in found
+        if seen.format == format or (seen.format.name, format.name) == (RECORD, RESPONSE)
     ]
-    merged: dict[str, list[str]] = {}
-    for table in (*own, *in_bodies):
-        for field in table.keys() - {"also"}:
-            merged.setdefault(field, []).extend(table[field])
-    return merged
+    if not format.is_bulk or len(fitting) < _USUAL_SHARE * len(found):
+        return None
+    # Rows with the same keys mostly have the same shape below them too, so a few of each will do.
+    distinct = list({(tuple(row), i % 4): (row, seen) for i, (row, seen) in enumerate(fitting)}.values())
+    places = [_place(row, seen) for row, seen in fitting]
+    mapped = [_mapped(item.paths, distinct) for item in (*reading.fields.values(), *reading.labels.values())]
+    if None in places or None in mapped or not all(_is_spelt_as_declared(format, row) for row, _ in distinct):
+        return None
+    rows = [row for row, _ in fitting]
+    bodies = sorted({place for place in places if place and place != ("",)}, key=lambda place: (-len(place), place))
+    bodies += [()] * (() in places)
+    read = {*format.trees[0].branches, *(squashed(place[0]) for place in bodies if place)}
+    keys = sorted({key for row in rows for key, value in row.items() if value is not None and squashed(key) in read})
+    as_text = frozenset(key.lower() for row in rows for key, value in row.items() if _is_json_text(value))
+    codec = PLAIN if file.layout == CSV else file.codec
+    columns = file.columns()
+    return Plan(format, file.layout, codec, columns, tuple(keys), as_text, tuple(bodies), tuple(filter(None, mapped)))
 
 
-def _bodies(format: Format, rows: Sequence[Row]) -> tuple[Steps, ...]:
-    if format.name != "response":
-        return format.bodies
-    places = {place for row in rows for place in body_places(row)}
-    # Under this key, something other than a body is the reply itself.
-    if not any(row.get("response") for row in rows):
-        places.add(("response",))
-    return _in_order({*places, THE_ROW})
+def _is_json_text(value: Any) -> bool:
+    return isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"')
 
 
-def _in_order(places: set[Steps]) -> tuple[Steps, ...]:
-    return tuple(sorted(places, key=lambda place: (-len(place), place[:1] != ("response",), place)))
+def _place(row: Row, sighting: Sighting) -> Steps | None:
+    """Where the row's body lies; ("",) if it has none; None if the engine would not find or understand it."""
+    frames = sighting.frames
+    if not frames[0].is_plain or any(frame.is_one_of_many for frame in frames):
+        return None
+    if sighting.body is None:
+        return ("",) if len(frames) == 1 else None
+    if not isinstance(sighting.body, Body):
+        return None
+    if sighting.format.signs:
+        places = (raw_steps(row, segments(path)) for path in sighting.format.bodies)
+        return next((steps for steps in places if steps and _is_common(next(values_at(row, steps)))), None)
+    # The usual names are read only from the row itself.
+    has_names_between = any(_has_usual_names(sighting.format, frame.value) for frame in frames[1:-1])
+    steps = raw_steps(row, tuple(frame.key for frame in frames[1:]))
+    is_whole = all(frame.is_plain for frame in frames[2:]) and _is_common(frames[-1].value)
+    return steps if is_whole and not has_names_between else None
 
 
-@cache
-def _spellings(format: Format, bodies: tuple[Steps, ...]) -> dict[str, str]:
-    keys = list(shape_of(format, bodies))
-    return {squashed(key): key for key in reversed(keys)} | {key.lower(): key for key in keys}
+def _has_usual_names(format: Format, row: Row) -> bool:
+    return any(squashed(key) in format.trees[0].branches for key in row)
 
 
-def _extraction(name: str, is_label: bool, field: FieldPath, rows: Sequence[Row]) -> Extraction:
-    if field.path == FILE_NAME:
-        return Extraction(name, is_label, ((FILE_NAME,),), field.pattern)
-    parts = segments(field.path)
-    # With no example to go by, the dots may part keys, or belong to one as in a span's attributes.
-    guesses = (parts, (".".join(parts),), (parts[0], ".".join(parts[1:])) if len(parts) > 1 else parts)
-    found = find(field.path, rows)
-    return Extraction(name, is_label, tuple(dict.fromkeys((found, parts) if found else guesses)), field.pattern)
+def _is_common(body: Any) -> bool:
+    """Whether it is a body of one of the five kinds that `_bodies.sql` reads too."""
+    body = decoded(body)
+    if not isinstance(body, dict):
+        return False
+    choices = body.get("choices")
+    if isinstance(choices, list) and choices and isinstance(choices[0], dict):
+        return "finish_reason" in choices[0]
+    if isinstance(body.get("candidates"), list) or body.get("promptFeedback"):
+        return all(
+            isinstance(item, dict) and (item.get("finishReason") or item.get("finish_reason"))
+            for item in body.get("candidates") or ()
+        )
+    is_converse = body.get("stopReason") and isinstance(body.get("output"), dict)
+    return bool(body.get("object") == "response" or body.get("type") == "message" or is_converse or body.get("error"))
 
 
-def _add_declared(shape: Shape, file: str, place: Steps) -> Shape:
-    for paths in declared_paths(file, "reads").values():
-        for path in paths:
-            _add_path(shape, [*place, *path.split(".")])
-    return shape
+def _is_spelt_as_declared(format: Format, row: Row) -> bool:
+    """The engine takes any spelling of a row's own keys, but only the declared one below them."""
+    found: list[tuple[str, int, str, Any]] = []
+    format.trees[0].read(row, found)
+    for steps in (segments(path) for _, _, path, _ in found if "." in path):
+        actual = raw_steps(row, steps)
+        if actual is None or actual[1:] != steps[1:]:
+            return False
+    return True
 
 
-def _add_path(shape: Shape, steps: list[str]) -> None:
-    name = steps[0].removesuffix("[]")
-    key = next((key for key in shape if key.lower() == name.lower()), name)
-    if len(steps) == 1:
-        shape.setdefault(key, TEXT)
-        return
-    if shape.get(key, TEXT) == TEXT:
-        shape[key] = [{}] if steps[0].endswith("[]") else {}
-    _add_path(shape[key][0] if isinstance(shape[key], list) else shape[key], steps[1:])
+def _mapped(paths: Sequence[str], rows: list[tuple[Row, Sighting]]) -> tuple[Steps, ...] | None:
+    places: list[Steps] = []
+    for path in paths:
+        steps = segments(path)
+        if EVERY in steps:
+            return None
+        spelt = [raw_steps(row, steps) for row, _ in rows]
+        for actual, (_, sighting) in zip(spelt, rows, strict=True):
+            if actual is None and any(True for frame in sighting.frames for _ in mapped_values(frame, steps)):
+                return None
+        places += [(FILE_NAME,)] if path == FILE_NAME else [*filter(None, spelt), steps]
+    return tuple(dict.fromkeys(places))

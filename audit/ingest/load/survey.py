@@ -2,11 +2,19 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from audit.endings.mapping import Mapping
+from audit.config import Config, FieldPath
+from audit.endings.states import FINISHED, STATE_OF
+from audit.ingest.load.calls import CallReader, Tally
 from audit.ingest.load.formats import usual_names
-from audit.ingest.open.paths import leaves, squashed
-from audit.model import Row, Survey
+from audit.ingest.load.paths import opened
+from audit.ingest.open.documents import Document
+from audit.ingest.open.layouts import OpenedFile
+from audit.model import Survey
+from audit.phrases import squashed
 
 _ROWS = 200
 _PRIVATE = re.compile(
@@ -31,70 +39,102 @@ _OTHER_NAMES = {
     "output_units": r".*(completion|output|generated|candidates)tokens?(count)?|tokensout",
 }
 # A key may be data, such as an address, a prompt or an API key. One that is surely a key is made of words.
-_KEY = re.compile(r"[@$]?[A-Za-z_]{1,40}(\d{0,2}[_-][A-Za-z_]{1,40}){0,6}\d{0,2}(\[0\])*|\d{1,2}")
+_KEY = re.compile(r"[@$]?[A-Za-z_]{1,40}(\d{0,2}[_-][A-Za-z_]{1,40}){0,6}\d{0,2}(\[[0*]\])*|\d{1,2}")
+_NAMES_AN_ENDING = re.compile(r"reason|finish|stop|end|why|terminat", re.IGNORECASE)
+# Any job or command ends with one of these, so they do not show that a model is behind a field.
+_WORDS_OF_ANY_JOB = frozenset({
+    "completed", "complete", "success", "done", "failed", "error", "cancelled", "canceled", "timeout", "other",
+    "unknown", "in_progress", "queued", "incomplete", "aborted", "abort", "finished", "end",
+})  # fmt: skip
+_SURELY_KNOWN = 0.8
 
 
-def survey(name: str, rows: list[Row], mapping: Mapping, refusal: str | None = None) -> Survey:
+def survey(file: OpenedFile, sample: list[Document], config: Config) -> Survey:
+    if file.header and not file.header.is_sure:
+        return Survey(file.file.name)
+    rows = [document.value for document in sample[:_ROWS] if document.value]
     values: dict[str, list[object]] = defaultdict(list)
-    for row in rows[:_ROWS]:
-        for path, value in leaves(_with_attributes_as_keys(row)):
-            values[path].append(value)
-    columns = {key for key in (rows[0] if len(rows) > 1 else ()) if all(key in row for row in rows[:_ROWS])}
+    private = set()
+    for path, shown, value in (leaf for row in rows for leaf in _leaves(row)):
+        values[path].append(value)
+        private.add(_private_part(shown, value))
+    columns = {key for key in (rows[0] if len(rows) > 1 else ()) if all(key in row for row in rows)}
 
     def is_name(path: str) -> bool:
         """Only a column, which every row has, may have spaces in its name."""
         is_column = path in columns and path.count(" ") < 4
         return all(map(_KEY.fullmatch, re.split(r"[. ]" if is_column else r"\.", path)))
 
-    # The keys of JSON that was saved as text may be a reply's own.
-    texts = {path for row in rows[:_ROWS] for path, _ in leaves(_with_attributes_as_keys(row), decode=False)}
-    private = {
-        next((text for text in texts if prefix.startswith((f"{text}.", f"{text}["))), prefix)
-        for path, found in values.items()
-        if (prefix := _private_part(path, found))
-    }
-    named = {path: found for path, found in values.items() if is_name(path)}
-    return Survey(name, sorted(filter(is_name, private)), _proposed(named, mapping), refusal)
+    found = Survey(file.file.name, sorted(path.replace("[*]", "[0]") for path in private if path and is_name(path)))
+    proposed = _proposed({path: listed for path, listed in values.items() if is_name(path)}, config)
+    return _tried(found, proposed, file, sample, config) if proposed else found
 
 
-def _with_attributes_as_keys(value: object, depth: int = 0) -> object:
-    """OTLP lists attributes as {key, value} pairs, which would hide their names."""
-    if depth > 10 or not isinstance(value, dict | list):
-        return value
-    if isinstance(value, dict):
-        return {key: _with_attributes_as_keys(item, depth + 1) for key, item in value.items()}
-    if value and all(isinstance(item, dict) and item.keys() == {"key", "value"} for item in value):
-        return {str(item["key"]): item["value"] for item in value}
-    return [_with_attributes_as_keys(item, depth + 1) for item in value[:50]]
+def _leaves(value: Any, path: str = "", shown: str | None = None, depth: int = 0) -> Iterator[tuple[str, str, object]]:
+    """Each plain value with its path, and the part of that which may be shown: a reply's own keys may not."""
+    inner = opened(value)
+    shown = shown or (path if isinstance(value, str) and inner is not value else None)
+    if isinstance(inner, dict) and depth < 12:
+        for key, item in inner.items():
+            yield from _leaves(item, f"{path}.{key}" if path and key else path or str(key), shown, depth + 1)
+    elif isinstance(inner, list) and depth < 12:
+        for item in inner[:8]:
+            yield from _leaves(item, f"{path}[{'*' if isinstance(item, dict) else 0}]", shown, depth + 1)
+    elif inner is not None:
+        yield path, shown or path, inner
 
 
-def _private_part(path: str, found: list[object]) -> str | None:
+def _private_part(path: str, value: object) -> str | None:
     """The path up to its first private-looking key, or all of it if it holds prose."""
     parts = path.split(".")
-    is_text = any(isinstance(value, str) and value and not value.isdigit() for value in found)
+    is_text = isinstance(value, str) and bool(value) and not value.isdigit()
     for i, part in enumerate(parts):
         key = squashed(part.split("[")[0])
         if _PRIVATE.fullmatch(key) and (is_text or "user" in key) and "token" not in path.lower():
-            return ".".join(parts[: i + 1]).removesuffix("[0]")
-    return path if any(isinstance(value, str) and value.count(" ") >= 12 for value in found) else None
+            return re.sub(r"(\[.\])+$", "", ".".join(parts[: i + 1]))
+    return path if isinstance(value, str) and value.count(" ") >= 12 else None
 
 
-def _proposed(values: dict[str, list[object]], mapping: Mapping) -> dict[str, str]:
+def _proposed(values: dict[str, list[object]], config: Config) -> dict[str, str]:
     def merit(path: str) -> tuple[bool, int, int]:
-        causes = [mapping.look_up(value).cause for value in values[path] if isinstance(value, str) and len(value) < 80]
-        known = [cause for cause in causes if cause not in ("unmapped", "not_logged")]
-        if 2 * len(known) < len(values[path]):
+        entries = [
+            config.mapping.look_up(value) for value in values[path] if isinstance(value, str) and len(value) < 80
+        ]
+        known = [entry for entry in entries if entry.cause not in ("unmapped", "not_logged")]
+        telling = {entry.cause for entry in known if entry.word not in _WORDS_OF_ANY_JOB}
+        is_named = bool(_NAMES_AN_ENDING.search(path.rpartition(".")[2]))
+        is_ending = telling & {*FINISHED, "output_cap"} and (is_named or len(telling) > 1 or "output_cap" in telling)
+        if not is_ending or len(known) < _SURELY_KNOWN * len(values[path]):
             return False, 0, 0
-        return bool(re.search("reason|finish|stop", path, re.IGNORECASE)), len({*known}), len(known)
+        return is_named, len(telling), len(known)
 
     reason = max(values, key=merit, default=None)
     if reason is None or not merit(reason)[2]:
         return {}
-    proposed = {"native_reason": reason}
+    proposed, own_list = {"native_reason": reason}, reason.rpartition("[*]")[0]
+    # A field of a call lies in the call's own item of a list, or outside every list; the nearest is the likeliest.
+    near = [path for path in values if path.rpartition("[*]")[0] in (own_list, "")]
+    near.sort(key=lambda path: (path.rpartition("[*]")[0] != own_list, path.count(".")))
     for field in _PROPOSED:
-        for path in sorted(values, key=lambda path: path.count(".")):
+        for path in near:
             key = squashed(path.rpartition(".")[2])
-            if usual_names().get(key) == field or re.fullmatch(_OTHER_NAMES.get(field, "$^"), key):
+            is_own = path.rpartition("[*]")[0] == own_list or field in ("timestamp", "route_id", "model_alias")
+            is_count = all(str(value).replace(".", "", 1).isdecimal() for value in values[path])
+            is_like = usual_names().get(key) == field or re.fullmatch(_OTHER_NAMES.get(field, "$^"), key)
+            if is_own and is_like and (is_count or not field.endswith("_units")):
                 proposed[field] = path
                 break
     return proposed
+
+
+def _tried(found: Survey, proposed: dict[str, str], file: OpenedFile, sample: list[Document], config: Config) -> Survey:
+    """A mapping is proposed only if reading the sample with it gives endings."""
+    reading = replace(config.reading, fields={name: FieldPath((path,)) for name, path in proposed.items()}, labels={})
+    reasons = [row.get("mapped_0") for _, row in CallReader(reading).calls(file, sample, Tally())]
+    causes = [config.mapping.look_up(reason).cause for reason in reasons]
+    if 2 * sum(cause not in ("unmapped", "not_logged") for cause in causes) < max(len(causes), 1):
+        return found
+    cut = sum(STATE_OF[cause] == "incomplete_limit" for cause in causes)
+    return replace(
+        found, proposed_fields=proposed, would_count={"rows": len(sample), "answers": len(causes), "cut": cut}
+    )

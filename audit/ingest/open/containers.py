@@ -30,16 +30,22 @@ def container_of(path: Path) -> str:
 
 
 @contextmanager
-def opened(name: str, path: Path, codec: str) -> Iterator[BinaryIO]:
-    """The file's bytes, decompressed."""
-    with path.open("rb") as file:
-        if codec == PLAIN:
-            yield file
-            return
-        import pyarrow as pa
+def opened(name: str, path: Path, codec: str, *, past_hole: bool = False) -> Iterator[BinaryIO]:
+    """The file's bytes, decompressed.
 
+    After logrotate's copytruncate, a writer goes on at its old offset, and leaves a hole of NULs at the start.
+    """
+    with path.open("rb") as file:
         try:
-            yield io.BufferedReader(pa.input_stream(file, compression=codec))
+            stream = file
+            if codec != PLAIN:
+                import pyarrow as pa
+
+                stream = io.BufferedReader(pa.input_stream(file, compression=codec))
+            if past_hole and stream.peek(4).startswith(bytes(4)):
+                while (block := stream.peek(_CHUNK)) and not block[0]:
+                    stream.read(len(block) - len(block.lstrip(b"\0")))
+            yield stream
         except OSError as error:
             if error.errno:  # the system's error, such as a full disk, and not the decoder's
                 raise

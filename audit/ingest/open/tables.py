@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from audit.ingest.open.paths import squashed
+from audit.phrases import squashed
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 30
@@ -44,7 +44,8 @@ def find_header(text: str, known_names: Collection[str]) -> Header | None:
     below = [cells for _, cells in rows_under(Header(-negated, delimiter, tuple(unique), False), lines) if cells]
     # A header has no value in it, and stands above a column of values.
     heads_values = len(below) > 1 and any(all(map(_VALUE.fullmatch, column)) for column in zip(*below, strict=True))
-    is_sure = not any(map(_VALUE.fullmatch, names)) and (known > 1 or heads_values)
+    fits = bool(below) and all(map(_NAME.fullmatch, names))
+    is_sure = not any(map(_VALUE.fullmatch, names)) and (known > 1 or heads_values or (known > 0 and fits))
     return Header(-negated, delimiter, tuple(unique), is_sure) if known or is_sure else None
 
 

@@ -1,0 +1,164 @@
+"""The text fields of large files, as the engine reads them by itself. Prompts and replies are never parsed."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from audit.ingest.load.paths import FILE_NAME, Steps, segments
+from audit.ingest.load.plan import Plan
+from audit.ingest.load.statement import BODY_TYPE, TextFields
+from audit.ingest.open.containers import PARQUET
+from audit.ingest.open.layouts import CSV
+from audit.phrases import squashed
+from audit.store.sql import declarations, identifier, sql
+
+TEXT = "VARCHAR"
+Shape = dict[str, Any]  # as json_transform takes it: TEXT, a Shape, or a list of one Shape
+
+
+def bulk_fields(plan: Plan) -> TextFields:
+    """Besides its values, it takes $files and $source_ids."""
+    return _Reader(plan).fields
+
+
+class _Reader:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.is_json = plan, plan.layout not in (CSV, PARQUET)
+        self.fields = TextFields({}, {"source_id": "source_id"}, {"layout": plan.layout, "codec": plan.codec})
+        self.json_columns: dict[str, str] = {}
+        self.shape: Shape = {}  # of the keys that are read as objects
+        self.whole = plan.as_text | {steps[0].lower() for places in plan.mapped for steps in places}
+
+        seen, unseen = self._paths()
+        for steps in (steps for places in seen.values() for steps in places):
+            if len(steps) == 1:
+                self.whole |= {steps[0].lower()}
+            else:
+                _add(self.shape, steps)
+        body = {place: self._body_keys(place) for place in plan.bodies}
+        objects = [f"{self._object(key)} as {_alias(key)}" for key in self.shape]
+
+        columns = self.fields.columns
+        for name, places in seen.items():
+            values = [self._value(steps) for steps in places]
+            columns[name] = _coalesce([*(f"nullif({value}, '')" for value in values[:-1]), values[-1]])
+        for i, tried in enumerate(plan.mapped):
+            columns[f"mapped_{i}"] = _coalesce([f"nullif({self._followed(steps)}, '')" for steps in tried])
+        digests = [f"digest({self._body(place, keys)})::{BODY_TYPE}" for place, keys in body.items()]
+        if digests:
+            columns["body"] = _coalesce([*(f"if_present({digest})" for digest in digests[:-1]), digests[-1]])
+        # A key that the sample lacked is not read, only watched: a row that has it goes through Python.
+        watched = [text for key in unseen if (text := self._text(key)) != "null::varchar"]
+        columns["is_watched"] = f"{_coalesce(watched)} is not null" if watched else "false"
+
+        self.fields.values["columns"] = self.json_columns or dict(plan.columns)
+        self.fields.steps = {
+            "file_rows": sql(f"load/read:{'json' if self.is_json else plan.layout}"),
+            "shaped": f"select {', '.join(['*', *objects])} from file_rows",
+        }
+
+    def _paths(self) -> tuple[dict[str, list[Steps]], list[str]]:
+        """The places of each name, in the sample's own spelling; and the declared keys that the sample lacks."""
+        seen: dict[str, list[Steps]] = {}
+        unseen = {}
+        spelt = {key.lower() for key in self.plan.keys}
+        for name, paths in self.plan.format.paths.items():
+            for first, *rest in map(segments, paths):
+                keys = {key.lower(): key for key in self.plan.keys if squashed(key) == squashed(first)}
+                if places := [(key, *rest) for key in keys.values()]:
+                    seen.setdefault(name, []).extend(place for place in places if place not in seen[name])
+                if first.lower() not in spelt and not (() in self.plan.bodies and first in _body_shape()):
+                    unseen[first.lower()] = first
+        others = (name for name, _ in self.plan.columns if squashed(name) in self.plan.format.trees[0].branches)
+        return seen, [*unseen.values(), *(name for name in others if name.lower() not in spelt)]
+
+    def _body_keys(self, place: Steps) -> list[str]:
+        for steps in _body_paths():
+            if len(path := (*place, *steps)) > 1:
+                _add(self.shape, path)
+        return list(_body_shape())
+
+    def _body(self, place: Steps, keys: list[str]) -> str:
+        if place:
+            body = ".".join((_alias(place[0]), *map(identifier, place[1:])))
+        else:
+            parts = {key: _alias(key) if _body_shape()[key] != TEXT else self._text(key) for key in keys}
+            body = f"struct_pack({', '.join(f'{identifier(key)} := {part}' for key, part in parts.items())})"
+        return f"{body}::{_type(_body_shape())}"
+
+    def _object(self, key: str) -> str:
+        if self.is_json and key.lower() not in self.whole:
+            self.json_columns[key] = _type(self.shape[key])
+            return identifier(key)
+        return f"try(json_transform(json_in({self._text(key)}), {self.fields.bind(json.dumps(self.shape[key]))}))"
+
+    def _value(self, steps: Steps) -> str:
+        if len(steps) == 1:
+            return self._text(steps[0])
+        return _alias(steps[0]) + "".join("[1]" if step == "0" else f".{identifier(step)}" for step in steps[1:])
+
+    def _text(self, key: str) -> str:
+        """A key of the row as text, with objects and lists as JSON."""
+        if self.is_json:
+            key = next((known for known in self.json_columns if known.lower() == key.lower()), key)
+            return identifier(key) if self.json_columns.setdefault(key, TEXT) == TEXT else "null::varchar"
+        name, kind = next((column for column in self.plan.columns if column[0].lower() == key.lower()), ("", ""))
+        if not name:
+            return "null::varchar"
+        if kind == "JSON":
+            return f"({identifier(name)} ->> '$')"
+        if kind == "BLOB":
+            return f"try(decode({identifier(name)}))"
+        if kind.startswith(("STRUCT", "MAP", "VARIANT")) or kind.endswith("]"):
+            return f"(to_json({identifier(name)}) ->> '$')"
+        return f"nullif(trim({identifier(name)}), '')" if self.plan.layout == CSV else f"{identifier(name)}::varchar"
+
+    def _followed(self, steps: Steps) -> str:
+        value = "null::varchar" if steps == (FILE_NAME,) else self._text(steps[0])
+        for step in steps[1:]:
+            escaped = step.replace("~", "~0").replace("/", "~1")
+            pointer = f"$[#{step}]" if re.fullmatch(r"-\d+", step) else f"/{escaped}"
+            value = f"try(({value}) ->> {self.fields.bind(pointer)})"
+        return value
+
+
+@cache
+def _body_paths() -> list[Steps]:
+    return [segments(path) for path in declarations("formats/_bodies")["parses"].split()]
+
+
+@cache
+def _body_shape() -> Shape:
+    shape: Shape = {}
+    for steps in _body_paths():
+        _add(shape, steps)
+    return shape
+
+
+def _add(shape: Shape, steps: Steps) -> None:
+    key = next((key for key in shape if key.lower() == steps[0].lower()), steps[0])
+    if len(steps) == 1:
+        shape.setdefault(key, TEXT)
+        return
+    is_list = steps[1] == "0"
+    if shape.get(key, TEXT) == TEXT:
+        shape[key] = [{}] if is_list else {}
+    _add(shape[key][0] if is_list else shape[key], steps[1 + is_list :])
+
+
+def _alias(key: str) -> str:
+    return identifier(f"object {key.lower()}")
+
+
+def _coalesce(values: Sequence[str]) -> str:
+    return values[0] if len(values) == 1 else f"coalesce({', '.join(values)})"
+
+
+def _type(shape: Any) -> str:
+    if isinstance(shape, list):
+        return f"{_type(shape[0])}[]"
+    if isinstance(shape, dict):
+        return "STRUCT(" + ", ".join(f"{identifier(key)} {_type(inner)}" for key, inner in shape.items()) + ")"
+    return TEXT

@@ -1,0 +1,170 @@
+"""A file's documents as rows of text fields, one a call, with no prompt or reply in them."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from audit.config import FieldPath, Reading
+from audit.endings.bodies import Body
+from audit.endings.bodies.errors import error_name, error_status
+from audit.endings.bodies.values import is_blank
+from audit.ingest.load.finder import Finder, Frame, Sighting, mapped_values
+from audit.ingest.load.formats import RECORD, RESPONSE, STREAM, Format, formats
+from audit.ingest.load.paths import FILE_NAME, segments
+from audit.ingest.load.side_files import with_side_files
+from audit.ingest.load.streams import Folded, Streams
+from audit.ingest.open.documents import Document
+from audit.ingest.open.layouts import SSE, OpenedFile
+from audit.model import Row
+
+# What an object says of every call under it. Its own id, tokens or error belong to none of them.
+_SHARED = frozenset({
+    "route_id", "provider_family", "model_alias", "max_output_units", "action_scope", "policy_class", "labels",
+    "tenant", "release", "environment", "user", "user_key",
+})  # fmt: skip
+
+
+@dataclass
+class Tally:
+    """What became of the documents that passed through Python, and where their fields lay."""
+
+    unreadable_lines: list[int] = field(default_factory=list)
+    skipped: int = 0
+    mended: int = 0
+    formats: Counter[str] = field(default_factory=Counter)
+    paths: dict[str, str] = field(default_factory=dict)  # by field
+    matched: set[str] = field(default_factory=set)  # the user's paths that had a value
+
+
+class CallReader:
+    def __init__(self, reading: Reading) -> None:
+        self.finder = Finder(reading)
+        self._all_are_events = reading.input_format == STREAM
+        self._mapped: list[FieldPath] = [*reading.fields.values(), *reading.labels.values()]
+
+    def calls(self, file: OpenedFile, documents: Iterable[Document], tally: Tally) -> Iterator[tuple[Format, Row]]:
+        streams, rest = Streams(), iter(documents)
+        start = [document for _, document in zip(range(2), rest, strict=False)]
+        is_alone = len(start) == 1 and start[0].position == 1  # then its items are the file's rows
+        for document in chain(start, rest):
+            if document.value is None:
+                tally.unreadable_lines.append(document.line)
+                continue
+            sightings = self.finder.sightings(with_side_files(document, file.file.path.parent))
+            tally.skipped += sum(item.skipped_beside for item in sightings) if sightings else 1
+            tally.mended += document.is_mended and bool(sightings)
+            for place, sighting in enumerate(sightings, 1):
+                position = place if is_alone else document.position
+                if sighting.format.name in (RESPONSE, STREAM):
+                    is_sse = file.layout == SSE or self._all_are_events
+                    # Only the names around an event are kept, and only if it opens a stream.
+                    if streams.feed(sighting.frames[-1].value, (position, sighting), is_sse=is_sse):
+                        continue
+                    if sighting.is_event:
+                        tally.skipped += 1
+                        continue
+                yield sighting.format, self._row(sighting, sighting.body, position, tally)
+        for folded in streams.close():
+            position, sighting = folded.context  # type: ignore[misc]
+            format = formats()[STREAM if folded.stream_started else RESPONSE]
+            frames = (*sighting.frames[:-1], sighting.frames[-1]._replace(value={"timestamp": _own_time(sighting)}))
+            yield format, self._row(Sighting(format, frames), folded, position, tally, sighting.frames)
+
+    def _row(
+        self,
+        sighting: Sighting,
+        body: Body | Folded | None,
+        position: int,
+        tally: Tally,
+        frames: tuple[Frame, ...] | None = None,
+    ) -> Row:
+        format, frames = sighting.format, frames or sighting.frames
+        names = (format.within.get(frame.key) for frame in frames)
+        tally.formats[next(filter(None, names), format.name) if format.within else format.name] += 1
+        row: Row = {"position": position}
+        for name, (path, value) in _values(sighting).items():
+            row[name] = _text(value)
+            tally.paths.setdefault(name, path)
+        if body:
+            row["body"] = digest = _digest(body)
+            place = ".".join(frame.key for frame in frames[1:] if frame.key) or "the row"
+            for name, key in _GIVEN_BY_A_BODY:
+                if name not in tally.paths and (digest["choices"][0] if key == "reason" else digest)[key] is not None:
+                    tally.paths[name] = f"the response in {format.bodies[0] if format.bodies else place}"
+        for i, item in enumerate(self._mapped):
+            found = ((path, value) for path in item.paths for value in _mapped(frames, path) if value != "")
+            if first := next(found, None):
+                row[f"mapped_{i}"] = _text(first[1])
+                tally.matched.add(first[0])
+        return row
+
+
+_GIVEN_BY_A_BODY = (
+    *(("native_reason", "reason"), ("request_id", "id"), ("timestamp", "time"), ("model_alias", "model")),
+    *(("input_units", "input"), ("output_units", "output"), ("reasoning_units", "reasoning")),
+)
+
+
+def _own_time(sighting: Sighting) -> Any:
+    return sighting.frames[-1].value.get("timestamp")
+
+
+def _values(sighting: Sighting) -> dict[str, tuple[str, Any]]:
+    """The path and value of each name that the format reads."""
+    own, outer = sighting.format.trees
+    takes_usual_names = sighting.format.name in (RECORD, RESPONSE, STREAM)
+    best: dict[str, tuple[tuple[int, ...], str, Any]] = {}
+    is_shared = False
+    for distance, frame in enumerate(reversed(sighting.frames)):
+        found: list[tuple[str, int, str, Any]] = []
+        if distance == 0 or takes_usual_names:
+            own.read(frame.value, found)
+        if outer.branches:
+            outer.read(frame.value, found)
+        # The keys around a body say more than its own, whose meaning the body has already given.
+        nearness = len(sighting.frames) if distance == 0 and sighting.body and takes_usual_names else distance
+        for name, rank, path, value in found:
+            if is_shared and takes_usual_names and name not in _SHARED:
+                if name != "timestamp":
+                    continue
+                name = "outer_time"
+            is_empty = value in ("", [], {}) or (name == "native_reason" and is_blank(value))
+            if path.endswith("?"):
+                value = None if is_empty else True
+            order = (is_empty, nearness, rank) if takes_usual_names else (is_empty, rank, nearness)
+            if "[*]" in path and name in best and best[name][1] == path:
+                best[name][2].append(value)
+            elif name not in best or order < best[name][0]:
+                best[name] = order, path, [value] if "[*]" in path else value
+        is_shared = is_shared or frame.is_one_of_many
+    return {name: (path.removesuffix("?"), value) for name, (_, path, value) in best.items() if value is not None}
+
+
+def _mapped(frames: tuple[Frame, ...], path: str) -> Iterator[Any]:
+    """A user's path starts at the call's own row, or else at any other object around the call."""
+    if path == FILE_NAME:
+        return
+    row = max((i for i, frame in enumerate(frames) if frame.is_one_of_many), default=0)
+    for frame in (*frames[row:], *reversed(frames[:row])):
+        yield from mapped_values(frame, segments(path))
+
+
+def _text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, default=str, separators=(",", ":"))
+
+
+def _digest(found: Body | Folded) -> Row:
+    """As the macro `digest` gives it."""
+    body = found.body if isinstance(found, Folded) else found
+    keys = ("id", "time", "model", "provider", "input", "output", "reasoning", "cap", "latency", "cost")
+    digest: Row = {key: _text(getattr(body, key)) for key in keys}
+    digest["choices"] = [{**vars(choice), "reason": _text(choice.reason)} for choice in body.choices]
+    digest["is_embedding"] = body.is_embedding
+    if body.error is not None:
+        digest["error"] = json.dumps({"status_code": error_status(body.error), "type": error_name(body.error)})
+    if isinstance(found, Folded) and found.stream_started:
+        digest |= {"is_stream": True, "is_finished": found.stream_finished, "bytes": _text(found.bytes_emitted)}
+    return digest

@@ -1,0 +1,35 @@
+"""What every layout of file is opened into."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from audit.errors import AuditError
+from audit.model import Row
+
+RECORD_LIMIT = 64 << 20
+
+
+class Document(NamedTuple):
+    """One row of a file."""
+
+    position: int  # from 1, not counting blank lines or a header
+    line: int
+    value: Row | None  # None if it is damaged; empty if it is sound but holds no object, as a line of prose
+    around: Row | None = None  # what the file says of it: a page's other keys, or the time in a logger's prefix
+    is_mended: bool = False
+
+
+Documents = Iterator[Document]
+
+
+class NotALog(AuditError):
+    """Nothing in the file can be read as model calls."""
+
+    def __init__(self, message: str, *, harmless: bool = False, quiet: bool = False) -> None:
+        super().__init__(message)
+        self.harmless = harmless or quiet  # no calls can be hiding in it
+        self.quiet = quiet  # so plainly no log that only `inspect` mentions it
+
+
+def too_large(name: str) -> AuditError:
+    return AuditError(f"{name} holds a record over {RECORD_LIMIT >> 20} MB, which is the limit; split or remove it")

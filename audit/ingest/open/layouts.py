@@ -1,0 +1,177 @@
+"""A first look at a file: how its rows are laid out. From then on it gives documents, whatever its layout."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Container, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from audit.errors import QueryError
+from audit.ingest.open import containers, tables
+from audit.ingest.open.blocks import block_documents
+from audit.ingest.open.containers import PARQUET, PLAIN
+from audit.ingest.open.documents import Document, Documents, NotALog
+from audit.ingest.open.evals import eval_documents, is_eval_log
+from audit.ingest.open.files import InputFile, scratch_file
+from audit.ingest.open.lines import line_documents
+from audit.phrases import squashed
+from audit.store.database import Database, literal_path
+from audit.store.sql import sql
+
+LINES, ARRAY, BLOCKS, CSV, SSE, PROSE, EVAL = "newline_delimited", "array", "blocks", "csv", "sse", "prose", "eval"
+_HEAD = 1 << 18
+_PROBES = 12
+# Images, PDF, a store and its write-ahead log, compiled Python, and what desktops and Hadoop leave in folders.
+_OTHER_BINARY = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8|%PDF|.{8}DUCK|d\x00b|..\r\n[\x00-\x03]\x00{3}"
+    rb"|\x00{3}\x01Bud1|\x00\x05\x16\x07|\xd0\xcf\x11|crc\x00|b0VIM",
+    re.DOTALL,
+)
+_DOCUMENTS = (".md", ".rst", ".html", ".toml", ".yaml", ".yml", ".py", ".sh", ".sql", ".ipynb")
+_LOG_LINE = re.compile(r"\[?\{\s*\"|\W?\d{4}-\d\d-\d\d[ T]\d\d:")
+_SIGN_OF_A_LOG = re.compile(
+    r"(?im)^.{0,40}\d\d:\d\d|^\W?\d{4}-\d\d-\d\d|^\d{10}|(finish|stop|done).?reason|\{\s*[\"']|[\x00-\x08]"
+)
+_SSE_DATA = re.compile(r"^data: ?(\{|\[DONE\])", re.MULTILINE)
+_DATA_IN_A_LINE = re.compile(r"""\{\s*["']\w|\b[A-Z]\w+\(\s*\w+=|\bresponse_metadata=""")
+
+
+@dataclass(frozen=True)
+class OpenedFile:
+    file: InputFile
+    layout: str
+    database: Database
+    codec: str = PLAIN
+    encoding: str = "utf-8-sig"
+    newline: str | None = "\n"
+    header: tables.Header | None = None
+
+    def documents(self, wanted: Container[int] | None = None) -> Documents:
+        """All its rows, or those at the ``wanted`` positions."""
+        if self.layout in (LINES, SSE, PROSE):
+            with self._text() as text:
+                flags = {"is_sse": self.layout == SSE, "has_prose": self.layout == PROSE}
+                yield from line_documents(self.file.name, text, wanted=wanted, **flags)
+        else:
+            yield from (row for row in self._all_documents(wanted) if wanted is None or row.position in wanted)
+
+    def probes(self) -> Documents:
+        """A few rows from further down, since a long log is often several files joined."""
+        if (self.layout, self.codec) != (LINES, PLAIN) or self.file.size < _HEAD:
+            return
+        with self.file.path.open("rb") as stream:
+            for probe in range(1, _PROBES + 1):
+                stream.seek(max(self.file.size * probe // _PROBES - (1 << 15), 0))
+                lines = b"\n".join(stream.read(1 << 15).split(b"\n")[1:-1][-4:])
+                yield from line_documents(self.file.name, io.StringIO(lines.decode(errors="replace")))
+
+    def columns(self) -> tuple[tuple[str, str], ...]:
+        """The names and types of a table's columns."""
+        if self.layout != PARQUET:
+            return tuple((name, "VARCHAR") for name in self.header.names) if self.header else ()
+        described = self.database.rows("load/read:parquet_columns", file=self._engines_name())
+        return tuple((column["column_name"], column["column_type"]) for column in described)
+
+    def for_the_engine(self) -> Path:
+        """The file, or for CSV a copy with no header, in which a broken row is one of empty cells."""
+        if self.header is None:
+            return self.file.path
+        copy, blank = scratch_file(self.database.resources.scratch), [""] * len(self.header.names)
+        with self._text() as lines, copy.open("w", encoding="utf-8", newline="") as written:
+            rows = (cells or blank for _, cells in tables.rows_under(self.header, lines))
+            csv.writer(written, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+        return copy
+
+    def _all_documents(self, wanted: Container[int] | None) -> Documents:
+        if self.layout == EVAL:
+            yield from eval_documents(self.file.name, self.file.path)
+        elif self.layout == PARQUET:
+            yield from self._parquet_documents(wanted)
+        else:
+            with self._text() as text:
+                if self.header is None:
+                    yield from block_documents(self.file.name, text)
+                    return
+                for position, (line, cells) in enumerate(tables.rows_under(self.header, text), 1):
+                    row = {name: cell or None for name, cell in zip(self.header.names, cells or (), strict=False)}
+                    yield Document(position, line, row or None)
+
+    def _parquet_documents(self, wanted: Container[int] | None) -> Documents:
+        try:
+            rows = self.database.each_row(sql("load/read:parquet_documents"), file=self._engines_name())
+            for position, (text,) in enumerate(rows, 1):
+                if wanted is None or position in wanted:
+                    yield Document(position, position, json.loads(text))
+        except QueryError:
+            raise containers.damaged(self.file.name, PARQUET) from None
+
+    def _engines_name(self) -> str:
+        return literal_path(self.file.path, self.database.resources.scratch)
+
+    @contextmanager
+    def _text(self) -> Iterator[TextIO]:
+        with containers.opened(self.file.name, self.file.path, self.codec, past_hole=True) as stream:
+            yield io.TextIOWrapper(stream, self.encoding, errors="replace", newline=self.newline)
+
+
+def open_file(file: InputFile, database: Database, column_names: Collection[str]) -> OpenedFile:
+    """``column_names`` are those, squashed, that tell a table's header."""
+    if file.path.is_dir():
+        raise NotALog(f"{file.name} is a hidden folder, which is read only if it is named", harmless=True)
+    codec = containers.container_of(file.path)
+    if codec == PARQUET:
+        return OpenedFile(file, PARQUET, database, codec)
+    if codec == containers.ARCHIVE:
+        if is_eval_log(file.path):
+            return OpenedFile(file, EVAL, database)
+        raise NotALog(f"{file.name} is a zip, xz or bzip2 archive or a workbook; unpack it, or save it as CSV")
+    with containers.opened(file.name, file.path, codec, past_hole=True) as stream:
+        head = stream.read(_HEAD)
+    if head.startswith(b"SQLite format 3"):
+        raise NotALog(
+            f"{file.name} is a SQLite database; export its calls with: sqlite3 -json FILE 'select * from TABLE'"
+        )
+    unknown = f"{file.name} is not JSON, CSV, Parquet or a captured stream"
+    if _OTHER_BINARY.match(head):
+        raise NotALog(unknown, quiet=True)
+    encoding = json.detect_encoding(head).removesuffix("-sig").replace("utf-8", "utf-8-sig")
+    text = head.decode(encoding, errors="replace")
+    if len(head) < _HEAD and text.strip() in ("", "[]"):
+        raise NotALog(f"{file.name} is empty", harmless=True)
+    if _is_document(file, text, column_names):
+        raise NotALog(f"{file.name} is a document or a program, and not a log", quiet=True)
+    layout, header = _layout(text.replace("\r\n", "\n").replace("\r", "\n"), column_names)
+    if layout is None:
+        raise NotALog(unknown, quiet=not file.named and not _SIGN_OF_A_LOG.search(text))
+    return OpenedFile(file, layout, database, codec, encoding, "\n" if "\n" in text else None, header)
+
+
+def _layout(text: str, column_names: Collection[str]) -> tuple[str | None, tables.Header | None]:
+    lines = [line for line in text.lstrip().split("\n", 200)[:200] if line.strip()]
+    if re.match(r"\s*\[\s*\{", text):
+        return ARRAY, None
+    whole = sum(line.lstrip("\ufeff \t").startswith('{"') and line.rstrip().endswith("}") for line in lines)
+    if re.match(r'\s*\{\s*"', text):
+        is_pretty = not lines[0].rstrip().endswith("}") and (len(lines) == 1 or lines[1][0] in ' \t"')
+        return BLOCKS if is_pretty else LINES, None
+    if _SSE_DATA.search(text):
+        return SSE, None
+    if 2 * whole > len(lines):
+        return LINES, None
+    header = tables.find_header(text.replace("\0", ""), column_names)
+    has_data = _DATA_IN_A_LINE.search(text)
+    if header and (header.is_sure or not has_data):
+        return CSV, header
+    return (PROSE if has_data or _LOG_LINE.match(text) else None), None
+
+
+def _is_document(file: InputFile, text: str, column_names: Collection[str]) -> bool:
+    """A README can quote a response. Its name counts only where its content does not begin like a log's."""
+    if file.named or not file.name.lower().endswith(_DOCUMENTS):
+        return False
+    first = text.lstrip().partition("\n")[0]
+    return not _LOG_LINE.match(first) and sum(squashed(cell) in column_names for cell in re.split("[,;\t]", first)) < 2
