@@ -103,6 +103,7 @@ class Ingested:
     unread: list[Unread]
     coverage: Coverage
     read_otherwise: list[str]  # unchanged files that were stored under another mapping
+    read_earlier: list[str]  # unchanged files that an earlier version of the store took in
     too_old: int
     pruned: int
     pruned_before: datetime | None

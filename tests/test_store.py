@@ -4,6 +4,7 @@ import gzip
 import resource
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -65,22 +66,21 @@ def sample_store(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["baseline"],
-        ["baseline", "--by", "source", "--since", "7d"],
-        ["unmapped"],
-        ["changes"],
-        ["caps"],
-        ["violations"],
-        ["review"],
-        ["records", "--unrecovered"],
-        ["mapping", "shadow"],
-        ["sql", "from decisions order by request_id limit 500"],
-    ],
-    ids=" ".join,
-)
+REPORTS = [
+    ["baseline"],
+    ["baseline", "--by", "source", "--since", "7d"],
+    ["unmapped"],
+    ["changes"],
+    ["caps"],
+    ["violations"],
+    ["review"],
+    ["records", "--unrecovered"],
+    ["mapping", "shadow"],
+    ["sql", "from decisions order by request_id limit 500"],
+]
+
+
+@pytest.mark.parametrize("command", REPORTS, ids=" ".join)
 def test_the_same_answer_from_the_store_as_from_the_files(sample_store, command):
     def answer(*inputs):
         result = audit(*command, *inputs, "--format", "json")
@@ -145,9 +145,19 @@ def test_foreign_newer_and_locked_stores():
     assert "newer store" in refusal("baseline", *DB)
 
 
-def test_a_version_1_store_opens_whole_and_takes_more():
-    """The fixture must never be rewritten: it stands for the stores that users hold."""
-    write("store.duckdb", gzip.decompress((ROOT / "tests/stores/version-1.duckdb.gz").read_bytes()))
+def released_store(version):
+    """The fixtures must never be rewritten: they stand for the stores that users hold."""
+    return write("store.duckdb", gzip.decompress((ROOT / f"tests/stores/version-{version}.duckdb.gz").read_bytes()))
+
+
+def stored(statement):
+    with duckdb.connect("store.duckdb", read_only=True) as store:
+        return store.execute(statement).fetchall()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_store_opens_whole_and_takes_more(version):
+    released_store(version)
     assert pick(routes(*DB).values(), "route_id", "records", "truncated") == [
         ("m", 1, 1),
         ("chat", 100, 10),
@@ -162,6 +172,100 @@ def test_a_version_1_store_opens_whole_and_takes_more():
         ["added", "grown"],
     )
     assert routes(*DB)["chat"]["truncated"] == 10
+
+
+def test_a_version_2_store_keeps_users_and_costs():
+    released_store(2)
+    write("audit.toml", "[prices.general]\ninput = 1\noutput = 1\n")
+    query = "select count(distinct user_key) as users, sum(cost_usd) as cost from decisions where route_id = 'chat'"
+    assert report("sql", query, *DB)["rows"] == [{"users": 7, "cost": 25.0}]
+    for options in ([], ["--unrecovered"], ["--request", "req-00010"]):
+        assert list(records(*DB, *options)[0])[-2:] == ["user_key", "cost_usd"]
+
+
+@pytest.mark.parametrize("is_settled", [True, False])
+def test_a_version_1_store_answers_as_it_will_once_upgraded_and_is_not_written_to(is_settled):
+    def answers():
+        more = (["inspect"], ["records", "--where", "user_key=", "--where", "cost_usd="])
+        return [report(*command, *DB) for command in (*REPORTS, *more)]
+
+    file = released_store(1)
+    if not is_settled:
+        with duckdb.connect(file) as store:
+            store.execute("update meta set value = '' where key = 'settled'; drop table kinds")
+    before = file.read_bytes()
+    old = answers()
+    assert (file.read_bytes(), [path.name for path in Path().glob("store*")]) == (before, ["store.duckdb"])
+    for answer in old:
+        warnings = findings(answer, "unfinished_ingest")
+        assert len(warnings) == (not is_settled)
+        answer["findings"] = [finding for finding in answer["findings"] if finding not in warnings]
+    ingest("--prune-before", "2000-01-01")
+    assert old == answers()
+
+
+def test_an_upgraded_store_has_the_tables_of_a_new_one():
+    columns = "select table_name, column_name, data_type from duckdb_columns order by table_name, column_index"
+    ingest(write("new.jsonl", ROWS))
+    new = stored(columns)
+    released_store(1)
+    ingest("new.jsonl")
+    assert stored(columns) == new
+
+
+def test_files_from_version_1_are_known_again_and_replace_renews_them():
+    def ingested(*options):
+        found = report("ingest", *logs, *DB, *options)
+        return pick(found["sources"], "status"), pick(findings(found, "read_differently"), "message")
+
+    released_store(1)
+    logs = [write(name, [{"finish_reason": "stop", "route": "plain"}] * 2) for name in ("plain.jsonl", "copy.jsonl")]
+    statuses, [message] = ingested()
+    assert statuses == ["unchanged", "unchanged"]
+    assert "earlier version" in message
+    assert "--replace" in message
+    assert ingested("--replace") == (["replaced", "unchanged"], [])
+    assert ingested() == (["unchanged", "unchanged"], [])
+
+
+KILLED_ON_RETURN = """
+import os, signal, sys, threading
+from audit.cli import run
+
+def watch(frame, event, _):
+    if event == "return" and frame.f_code.co_qualname == sys.argv[1]:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+threading.setprofile(watch)  # commands run on a thread of their own
+run(sys.argv[2:])
+"""
+
+
+@pytest.mark.parametrize(("step", "version"), [("migrate_records", 1), ("Library.store", 1), ("StoreFile.settle", 2)])
+def test_a_killed_upgrade_leaves_the_store_wholly_old_or_wholly_new(step, version):
+    released_store(1)
+    before = report("baseline", *DB)
+    log = write("new.jsonl", [call(100)])
+    killed = subprocess.run([sys.executable, "-c", KILLED_ON_RETURN, step, "ingest", log, *DB])
+    assert killed.returncode == -signal.SIGKILL
+    assert stored("select value from meta where key = 'schema_version'") == [(str(version),)]
+    assert (("user_key",) in stored("select column_name from (describe records)")) == (version == 2)
+    assert report("baseline", *DB) == before
+    assert ingest(log) == (104, ["added"])
+
+
+def test_prices_apply_at_query_time_to_the_best_fitting_name():
+    models = ["gpt-4o", "gpt-4o-mini-2024", "router/openai/gpt-4o-2024", "azure/gpt-4o", "my-gpt-4o", None]
+    rows = [call(i, model_alias=model, input_units=1000, output_units=100) for i, model in enumerate(models)]
+    ingest(write("a.jsonl", [*rows, call(9, model_alias="gpt-4o")]))
+    assert pick(records(*DB), "cost_usd") == [None] * 7
+    prices = {"gpt-4o": (2, 10), "gpt-4o-mini": (0.5, 0), "azure/gpt-4o": (3, 10)}
+    write("audit.toml", "".join(f'[prices."{name}"]\ninput = {i}\noutput = {o}\n' for name, (i, o) in prices.items()))
+    for inputs in (DB, ["a.jsonl"]):
+        assert pick(records(*inputs), "cost_usd") == [0.003, 0.0005, 0.003, 0.004, None, None, None]
+    assert routes("a.jsonl") == routes(*DB)
+    write("audit.toml", "[prices.a]\ninput = -1\noutput = 1\n")
+    assert "prices.a.input: must be a number" in refusal("baseline", *DB)
 
 
 def test_nothing_is_dropped_by_a_slip():

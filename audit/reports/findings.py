@@ -146,5 +146,7 @@ SENSITIVE_PATHS = _declare("sensitive_paths", "note", "A log holds prompts, repl
 
 # The store
 UNFINISHED_INGEST = _declare("unfinished_ingest", "warning", "The last ingest was cut short.")
-READ_DIFFERENTLY = _declare("read_differently", "warning", "A file went into the store under other fields or labels.")
+READ_DIFFERENTLY = _declare(
+    "read_differently", "warning", "A file was stored under other fields, labels or store version."
+)
 OLDER_THAN_PRUNING = _declare("older_than_pruning", "warning", "Records from before the last pruning were left out.")

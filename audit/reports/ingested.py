@@ -33,6 +33,9 @@ def present_ingest(done: Ingested, zone: ZoneInfo, same_store: Sequence[str]) ->
     if done.read_otherwise:
         message = f"{listed(done.read_otherwise)} went into the store under other fields or labels"
         found.append(findings.READ_DIFFERENTLY(f"{message}; --replace reads them again"))
+    if done.read_earlier:
+        message = f"{listed(done.read_earlier)} went into an earlier version of the store, which kept fewer fields"
+        found.append(findings.READ_DIFFERENTLY(f"{message}; --replace reads them again, with users and costs"))
     if done.too_old:
         message = f"{counted(done.too_old, 'record')} from before the store's last --prune-before were left out"
         found.append(findings.OLDER_THAN_PRUNING(message))

@@ -62,6 +62,11 @@ class StoreFile:
         return [Source(**{key: details[key] for key in details.keys() & known}) for details in stored]
 
     @property
+    def older_digests(self) -> set[str]:
+        """Those of the sources that an earlier version stored, and that lack the fields added since."""
+        return {row["digest"] for row in self.database.rows("store/file:older_sources", version=VERSION)}
+
+    @property
     def is_settled(self) -> bool:
         """Whether a report can rely on the stored copies, kinds and tallies."""
         return self._meta().get("settled") in _GOOD_FOR_REPORTS
@@ -88,7 +93,8 @@ class StoreFile:
                 staged_ids=list(staged_ids),
                 source_ids=[source.source_id for source in sources],
             )["Count"]
-            database.run("store/file:add_sources", sources=as_json([vars(source) for source in sources]))
+            details = [vars(source) | {"store_version": VERSION} for source in sources]
+            database.run("store/file:add_sources", sources=as_json(details))
             self._set("settled", "")
         return added
 

@@ -22,6 +22,10 @@ insert into meta values ($key, $value);
 -- One row per source, oldest first.
 select details from sources order by source_id;
 
+-- query: older_sources
+-- Which sources went in before the store had version $version? One row each. Version 1 did not note its number.
+select details ->> 'digest' as digest from sources where coalesce((details ->> 'store_version')::integer, 1) < $version;
+
 -- query: add_records
 -- Add the staged records of $staged_ids under the store's own $source_ids. What was pruned stays out.
 insert into records by name

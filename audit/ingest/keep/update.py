@@ -60,7 +60,8 @@ class Update:
         if self.prune_before:
             store.readmit_from(self.prune_before)
         merger = Merger(store, self.replace, leaving=doomed)
-        read_otherwise = self._add(workspace, files, merger) if files else []
+        unchanged = self._add(workspace, files, merger) if files else {}
+        older, reading = store.older_digests, reading_digest(self.reading)
         # Last, so that a run that fails has dropped nothing.
         if doomed:
             store.remove([source.source_id for source in doomed])
@@ -77,7 +78,8 @@ class Update:
             read,
             merger.loaded.unread,
             Coverage(len(read), kept, calls - kept, unreadable, skipped),
-            read_otherwise,
+            [name for name, source in unchanged.items() if source.digest not in older and source.reading != reading],
+            [name for name, source in unchanged.items() if source.digest in older],
             merger.too_old,
             pruned,
             self.prune_before,
@@ -92,23 +94,21 @@ class Update:
                 raise AuditError(f"the store has no source named {name}; `audit inspect --db {store.path}` lists them")
         return [source for source in sources if {source.name, str(source.source_id)} & {*self.remove}]
 
-    def _add(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> list[str]:
-        """Returns the names of the unchanged files that were stored under another mapping."""
+    def _add(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> dict[str, Source]:
+        """Returns the stored source of each unchanged file, by the file's name."""
         workspace.progress.begin("Reading", sum(file.size for file in files))
-        read_otherwise = []
+        unchanged: dict[str, Source] = {}
         for task, staged in self._staged(workspace, files, merger):
             staged.loaded.require_named_logs()
             staged.loaded.require_everything(self.strict)
-            read_otherwise += [
-                name
-                for name, digest in staged.unchanged.items()
-                if digest in merger.held and merger.held[digest].reading != reading_digest(self.reading)
-            ]
+            unchanged |= {
+                name: merger.held[digest] for name, digest in staged.unchanged.items() if digest in merger.held
+            }
             merger.merge(staged)
             workspace.progress.advance(sum(file.size for file in task.files))
         if len(merger.outcomes) == len(merger.leaving):
             merger.loaded.require_logs()
-        return read_otherwise
+        return unchanged
 
     def _staged(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> Iterator[tuple[Task, Staged]]:
         known, resources = [Known.of(source) for source in merger.held.values()], workspace.resources
