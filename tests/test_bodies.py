@@ -115,6 +115,7 @@ def test_each_generation_is_a_choice():
 def test_hints_caps_and_costs():
     blocked = {"completion": "", "stop_reason": "end_turn", "amazon-bedrock-guardrailAction": "INTERVENED"}
     assert read_body(blocked).choices[0].hint == "restricted"
+    assert read_body({**blocked, "completion": None, "type": "message"}).choices[0].hint == "restricted"
     assert read_body({**ai(finish_reason="STOP"), "tool_calls": [{"name": "f"}]}).choices[0].hint == "tool_call"
     assert read_body({**realtime("completed"), "max_output_tokens": "inf"}).cap is None
     caps = [read_body({"stopped_limit": True, "generation_settings": {"n_predict": n}}).cap for n in (-1, 8)]

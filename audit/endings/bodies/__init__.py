@@ -47,10 +47,10 @@ def read_body(value: Mapping[str, Any]) -> Body | None:
     """What an audit needs of a response, or None if the object is no provider's response."""
     if value.keys().isdisjoint(_SIGNS) and not starts_with(value.get("id"), "resp_"):
         return None
-    body = _in_own_shape(value)
+    body = _in_own_shape(value) or _in_usual_shape(value)
     if body and bedrock.guardrail_intervened(value):
         return replace(body, choices=tuple(replace(choice, hint="restricted") for choice in body.choices))
-    return body or _in_usual_shape(value)
+    return body
 
 
 def _in_own_shape(value: Object) -> Body | None:
