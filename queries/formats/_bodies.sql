@@ -50,7 +50,7 @@ create or replace temp macro gemini_choices(candidates) as list_transform(candid
 
 -- Block reasons are numbered apart from finish reasons, so a number is not kept as a reason.
 create or replace temp macro blocked_prompt(reason) as one_choice(
-    nullif(regexp_replace(reason, '^\d+$', ''), ''),
+    if(try_cast(reason as double) is null, nullif(reason, ''), null),
     if(regexp_matches(reason, '^0$|UNSPECIFIED'), null, 'restricted')
 );
 
@@ -142,7 +142,7 @@ create or replace temp macro digest(b) as {
     end,
     cost: b.usage.cost,
     -- A chunk of a stream is left to Python, which folds it.
-    is_stream: b.object = 'chat.completion.chunk',
+    is_stream: nullif(b.object = 'chat.completion.chunk', false),
     is_finished: null,
     bytes: null,
     is_embedding: coalesce(b.object in ('list', 'embedding'), false)

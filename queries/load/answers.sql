@@ -38,7 +38,7 @@ select * replace (
         as ending_hint,
     coalesce(choice, answer.choice::varchar) as choice,
     if(body.is_embedding, 'false', is_call::varchar) as is_call,
-    is_watched or (is_watched is not null and body.is_stream) as is_watched
+    is_watched or (is_watched is not null and body.is_stream is true) as is_watched
 ),
     place = 0 as opens_row,
     is_single or list_bool_and([item.reason <> '' and item.reason is not null for item in body.choices]) as has_every_reason

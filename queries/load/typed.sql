@@ -81,7 +81,8 @@ select
     case
         when is_watched is null then 0
         when is_watched then 2
-        when not converted.is_call::boolean then 0
+        -- A line that cannot be parsed is no call either, but it names no model.
+        when not converted.is_call::boolean then if(model_alias is null, 2, 0)
         when has_every_reason and (strlen(reason) > 9 or reason in ('stop', 'length', 'end_turn') or not is_blank(reason)) then 0
         when coalesce(model_alias, route_id, custom_id) is null then 2
         when has_every_reason and reason is null and (code is not null or status >= 400 or hint is not null) then 0

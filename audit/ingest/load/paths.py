@@ -60,7 +60,7 @@ def _untyped(value: Any) -> Any:
     kind, inner = next(((kind, inner) for kind, inner in value.items() if inner is not None), ("", None))
     if not isinstance(inner, dict):
         return inner
-    items = inner.get("values") or []
+    items = inner["values"] if isinstance(inner.get("values"), list) else []
     return [_untyped(item) for item in items] if kind == "arrayValue" else opened(items) or {}
 
 
