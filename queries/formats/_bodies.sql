@@ -16,7 +16,7 @@
 -- parses: choices[0].message.function_call.name output[0].call_id output[0].execution usage.total_tokens code
 -- parses: candidates[0].content.parts[0].functionCall.name candidates[0].content.parts[0].function_call.name
 -- parses: usage.cache_read_input_tokens usage.cache_creation_input_tokens usage.cacheReadInputTokens
--- parses: usage.cacheWriteInputTokens usage.cost
+-- parses: usage.cacheWriteInputTokens usage.cost amazon-bedrock-guardrailAction
 
 create or replace temp macro chat_choices(choices) as list_transform(choices, lambda c, place: {
     choice: coalesce(try_cast(c.index as integer), place::integer - 1),
@@ -86,6 +86,11 @@ create or replace temp macro body_choices(b) as case
     else one_choice(coalesce(b.stop_reason, b.stopReason), null)
 end;
 
+-- InvokeModel tells of a guardrail's block beside the model's own reason, which may still be end_turn.
+create or replace temp macro with_guardrail(choices, action) as list_transform(
+    choices, lambda c: {choice: c.choice, reason: c.reason, hint: if(action = 'INTERVENED', 'restricted', c.hint)}
+);
+
 -- The shape does not name the provider: many servers speak OpenAI's.
 create or replace temp macro body_provider(b) as case
     when b.provider is not null then b.provider
@@ -110,7 +115,7 @@ create or replace temp macro digest(b) as {
     time: coalesce(b.created, b.created_at, b.createTime, b.create_time),
     model: coalesce(b.model, b.modelVersion, b.model_version),
     provider: body_provider(b),
-    choices: body_choices(b),
+    choices: with_guardrail(body_choices(b), b."amazon-bedrock-guardrailAction"),
     -- Anthropic and Converse count cached input apart, and Gemini counts thoughts apart.
     input: coalesce(
         b.usage.prompt_tokens,

@@ -94,9 +94,10 @@ def read_loosely(value: Object) -> Event | None:
         return event
     reason = either(value, "stopReason", "stop_reason", "finish_reason", "completionReason")
     if reason is None and not has(value, "usage", "metrics", "delta"):
-        return None
+        return _with_invocation(_ASIDE, value) if bedrock.guardrail_intervened(value) else None
     body = with_usual_names(value, (Choice(0, reason),))
-    return Event(body, size=_size(as_object(value.get("delta")).get("text")), is_end=body.latency is not None)
+    size = _size(as_object(value.get("delta")).get("text"))
+    return _with_invocation(Event(body, size=size, is_end=body.latency is not None), value)
 
 
 def _typed(value: Object) -> Event | None:
