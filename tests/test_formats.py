@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from made_up_logs import LOGS, TIME, chat, litellm
+from made_up_logs import EPOCH, LOGS, TIME, chat, gen_ai, litellm, otlp
 from support import SECRET, audit, call, findings, pick, records, refusal, report, routes, write
 
 TABULAR = [name for name, (kind, _, _) in LOGS.items() if kind not in ("stream", "openrouter")]
@@ -23,11 +23,7 @@ def test_detected_and_read(name):
 def test_as_parquet(name):
     _, text, causes = LOGS[name]
     duckdb.connect().execute("copy (from read_json(?)) to 'copy.parquet'", [str(write("export", text))])
-    found = report("records", "copy.parquet")
-    if name == "keyed_by_name":
-        assert findings(found, "mixed_formats")
-    else:
-        assert pick(found["records"], "cause") == causes
+    assert pick(records("copy.parquet"), "cause") == causes
 
 
 @pytest.mark.parametrize(
@@ -71,6 +67,40 @@ def test_litellm_warns_when_only_rewritten_reasons_are_logged():
     only = write("only.jsonl", [litellm("call-a", chat("chat-a", "stop"), spend=0)])
     assert findings(report("baseline", only), "rewritten_reasons")
     assert not findings(report("baseline", write("both.jsonl", LOGS["litellm"][1])), "rewritten_reasons")
+
+
+def test_a_transport_error_in_a_spend_log_is_a_dropped_stream():
+    failures = [{"error_class": "ReadError"}, {"error_class": "APIConnectionError", "error_code": "500"}]
+    rows = [
+        litellm(f"call-{i}", {}, spend=0, status="failure", completion_tokens=0, metadata={"error_information": error})
+        for i, error in enumerate(failures)
+    ]
+    assert pick(records(write("spend.jsonl", rows)), "cause") == ["stream_dropped", "unavailable"]
+
+
+@pytest.mark.parametrize("count", [2, 500])
+def test_a_list_is_no_id(count):
+    rows = [{"id": ["langchain", "AIMessage"], "model": "m", "finish_reason": "stop"}] * count
+    assert pick(routes(write("log.jsonl", rows)).values(), "generations") == [count]
+
+
+def test_a_known_name_in_a_row_does_not_make_it_the_header():
+    body = json.dumps(chat("chat-a", "length")).replace('"', '""')
+    rows = [f'{EPOCH},{state},"{body.replace("chat-a", state)}"\n' for state in ("OK", "ERROR", "UNSET")]
+    assert pick(records(write("log.csv", "began,state,reply_body\n" + "".join(rows))), "cause") == ["output_cap"] * 3
+
+
+@pytest.mark.parametrize(("tokens", "calls"), [(7, 1), (8, 2)])
+def test_two_tracers_of_a_slow_call_are_one_call_if_their_counts_agree(tokens, calls):
+    def traced(tracer, start, end, output):
+        line = otlp((tracer, None, gen_ai("stop") | {"gen_ai.usage.output_tokens": output}))
+        (scope,) = line["resourceSpans"][0]["scopeSpans"]
+        scope["scope"] = {"name": tracer}
+        times = {"startTimeUnixNano": (EPOCH + start) * 10**9, "endTimeUnixNano": (EPOCH + end) * 10**9}
+        scope["spans"][0] |= {"traceId": tracer, **times}
+        return line
+
+    assert len(records(write("log.jsonl", [traced("outer", 0, 3, 7), traced("inner", 1, 3, tokens)]))) == calls
 
 
 def test_two_formats_over_the_same_hours_are_flagged():

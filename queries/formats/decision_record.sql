@@ -38,6 +38,11 @@
 -- uses error: error
 -- uses translated: finish_reason
 select * replace (
+    -- A list or an object is no id: LangChain's `id` is the path of a class.
+    case
+        when not (starts_with(request_id, '[') or starts_with(request_id, '{')) then request_id
+        when not json_valid(request_id) then request_id
+    end as request_id,
     coalesce(http_status, nullif(regexp_extract(status, '^\d{3}$'), ''), error_status(error)) as http_status,
     if(error_code = error, error_name(error), error_code) as error_code,
     coalesce(

@@ -42,7 +42,9 @@ select * replace (
     not failed as stream_finished,
     if(failed, class, null) as error_code,
     if(failed, 'errored', null) as ending_hint,
-    if(failed, elapsed_ms(first_token, ended)::double > 0, null) as output_began,
+    -- LiteLLM gives its own class to a failure of the request, so httpx's is from reading a stream that had begun.
+    if(failed, elapsed_ms(first_token, ended)::double > 0 or class in ('ReadError', 'RemoteProtocolError'), null)
+        as output_began,
     translated <> '' and native is null as reason_rewritten,
     if(spend is not null and not failed and body.choices[1].reason is null, 'litellm_spend_logs', null) as logged_by,
     -- A request refused at the proxy has its URL path, or nothing, as its call type.

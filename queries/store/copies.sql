@@ -182,7 +182,9 @@ update records set is_copy = true where rowid in (
             and outside.output_units is not distinct from inside.output_units
             and outside.input_units is not distinct from inside.input_units
         where inside.later = 0 and outside.tracer <> inside.tracer and outside.trace <> inside.trace
-            and inside.start_ms - outside.start_ms <= 250 and outside.end_ms - inside.end_ms <= 250
+            -- Equal counts allow a wider margin, which a program's first call needs while it imports its client.
+            and greatest(inside.start_ms - outside.start_ms, outside.end_ms - inside.end_ms)
+                <= if(inside.input_units > 0 and inside.output_units > 0, 2000, 250)
     ),
 
     nested as (

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from audit.config import FieldPath, Reading
-from audit.endings.bodies import Body
+from audit.endings.bodies import Body, ollama
 from audit.endings.bodies.errors import error_name, error_status
 from audit.endings.bodies.values import is_blank
 from audit.ingest.load.finder import Finder, Frame, Sighting, mapped_values
@@ -49,6 +49,7 @@ class CallReader:
         streams, rest = Streams(), iter(documents)
         start = [document for _, document in zip(range(2), rest, strict=False)]
         is_alone = len(start) == 1 and start[0].position == 1  # then its items are the file's rows
+        is_sse = file.layout == SSE or self._all_are_events
         for document in chain(start, rest):
             if document.value is None:
                 tally.unreadable_lines.append(document.line)
@@ -59,7 +60,6 @@ class CallReader:
             for place, sighting in enumerate(sightings, 1):
                 position = place if is_alone else document.position
                 if sighting.format.name in (RESPONSE, STREAM):
-                    is_sse = file.layout == SSE or self._all_are_events
                     # Only the names around an event are kept, and only if it opens a stream.
                     if streams.feed(sighting.frames[-1].value, (position, sighting), is_sse=is_sse):
                         continue
@@ -69,7 +69,9 @@ class CallReader:
                 yield sighting.format, self._row(sighting, sighting.body, position, tally)
         for folded in streams.close():
             position, sighting = folded.context  # type: ignore[misc]
-            format = formats()[STREAM if folded.stream_started else RESPONSE]
+            # Each line of Ollama's stream is a response, and its format is named for that.
+            has_events = is_sse or not ollama.is_chunk(sighting.frames[-1].value)
+            format = formats()[STREAM if folded.stream_started and has_events else RESPONSE]
             frames = (*sighting.frames[:-1], sighting.frames[-1]._replace(value={"timestamp": _own_time(sighting)}))
             yield format, self._row(Sighting(format, frames), folded, position, tally, sighting.frames)
 

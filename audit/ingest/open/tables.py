@@ -35,18 +35,26 @@ def find_header(text: str, known_names: Collection[str]) -> Header | None:
         known = sum(squashed(name) in known_names for name in names)
         if known or (len(names) > 1 and all(map(_NAME.fullmatch, names))):
             candidates.append((known, len(names), -number, delimiter, names))
-    if not candidates:
-        return None
-    known, _, negated, delimiter, names = max(candidates)
+    headers = []
+    # A row of data can hold a known name too, such as ERROR, so a sure header comes before it.
+    for known, _, negated, delimiter, names in sorted(candidates, reverse=True):
+        header = _judged(-negated, delimiter, names, known, lines)
+        if header.is_sure:
+            return header
+        headers += [header] if known else []
+    return next(iter(headers), None)
+
+
+def _judged(line: int, delimiter: str, names: list[str], known: int, lines: list[str]) -> Header:
     # A blank or repeated name gets its place for a name, so that every column has its own.
     folded = [name.lower() for name in names]
     unique = [name if name and folded.index(name.lower()) == i else f"column {i + 1}" for i, name in enumerate(names)]
-    below = [cells for _, cells in rows_under(Header(-negated, delimiter, tuple(unique), False), lines) if cells]
+    below = [cells for _, cells in rows_under(Header(line, delimiter, tuple(unique), False), lines) if cells]
     # A header has no value in it, and stands above a column of values.
     heads_values = len(below) > 1 and any(all(map(_VALUE.fullmatch, column)) for column in zip(*below, strict=True))
     fits = bool(below) and all(map(_NAME.fullmatch, names))
     is_sure = not any(map(_VALUE.fullmatch, names)) and (known > 1 or heads_values or (known > 0 and fits))
-    return Header(-negated, delimiter, tuple(unique), is_sure) if known or is_sure else None
+    return Header(line, delimiter, tuple(unique), is_sure)
 
 
 def rows_under(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str] | None]]:
