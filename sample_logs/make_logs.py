@@ -1,6 +1,14 @@
 """Make the sample logs. They are synthetic: no real traffic is behind any number in them.
 
 python sample_logs/make_logs.py [FOLDER]
+
+The stories, all in September 2026, in UTC:
+  summarize  Release v1.23.0 lowers the cap on the 22nd at 14:05, and it stays low.
+  support    Release v1.26.0 lowers the cap on the 25th at 14:05, and v1.26.1 restores it at 18:20.
+  draft      From the 23rd at 07:40, the answers of one tenant, initech, run longer. No release is to blame.
+  chat       A timer drops streams on the 10th, from 08:00 to 20:00.
+  agent      A stop reason that no table knows appears on the 24th.
+  extract    The backend says stop when it cuts.
 """
 
 import gzip
@@ -21,6 +29,18 @@ WEEKS = 4
 CAP_LOWERED = datetime(2026, 9, 22, 14, 5, tzinfo=UTC)
 NEW_VALUE = datetime(2026, 9, 24, 9, 0, tzinfo=UTC)
 DROPS = (datetime(2026, 9, 10, 8, 0, tzinfo=UTC), datetime(2026, 9, 10, 20, 0, tzinfo=UTC))
+RELEASE_TIME = timedelta(hours=14, minutes=5)  # one release a day
+BAD_RELEASE = datetime(2026, 9, 25, 14, 5, tzinfo=UTC)
+HOTFIX = datetime(2026, 9, 25, 18, 20, tzinfo=UTC)
+LONGER_DRAFTS = datetime(2026, 9, 23, 7, 40, tzinfo=UTC)
+TENANT_SHARES = {"acme": 35, "initech": 25, "globex": 20, "hooli": 12, "umbrella": 8}
+PRICES = {  # made-up dollars for a million input and output tokens
+    "writer-large": (3, 15),
+    "writer-small": (0.8, 4),
+    "chat-medium": (2, 8),
+    "local-8b": (0.1, 0.1),
+    "flash-small": (0.1, 0.4),
+}
 WORDS = {
     "anthropic": {"stop": "end_turn", "cut": "max_tokens", "tool": "tool_use", "refusal": "refusal"},
     "openai": {"stop": "stop", "cut": "length", "tool": "tool_calls", "refusal": "content_filter"},
@@ -49,17 +69,52 @@ ROUTES = (
     Route("classify", "gemini", "flash-small", 7, 6, 0.1, 64),
     Route("translate", "gemini", "flash-small", 0.3, 260, 0.5, 1024),
 )
+CUSTOMER_ROUTES = (
+    Route("support", "openai", "chat-medium", 20, 230, 0.4, 1024),
+    Route("draft", "anthropic", "writer-large", 12, 300, 0.4, 1024),
+)
 BACKUP = Route("chat-backup", "anthropic", "writer-small", 0, 220, 0.6, 2048, streams=True)
+
+
+def release_at(time):
+    day = (time - START - RELEASE_TIME).days + 1
+    patched = HOTFIX <= time < BAD_RELEASE + timedelta(days=1)
+    return f"v1.{day}.{int(patched)}"
+
+
+def cap_at(route, time):
+    if route.name == "summarize" and time >= CAP_LOWERED:
+        return 512
+    if route.name == "support" and BAD_RELEASE <= time < HOTFIX:
+        return 256
+    return route.cap
 
 
 class Gateway:
     def __init__(self, seed):
-        self.random = random.Random(seed)
+        self.random = None
+        self.callers = random.Random(f"callers {seed}")
+        self.caller = {}
         self.records = []
+
+    def run(self, routes, seed):
+        """Four weeks of these routes, from a random stream that no other route draws on."""
+        self.random = random.Random(seed)
+        arrivals = []
+        for route in routes:
+            hour = 0.0
+            while (hour := hour + self.random.expovariate(1.6 * route.per_hour)) < WEEKS * 168 - 0.05:
+                busy = (1 + 0.6 * math.sin((hour % 24 - 8) / 24 * 2 * math.pi)) * (0.6 if hour % 168 >= 120 else 1)
+                if self.random.random() < busy / 1.6:
+                    arrivals.append((hour, route))
+        for hour, route in sorted(arrivals, key=lambda arrival: arrival[0]):
+            self.serve(route, START + timedelta(hours=hour))
 
     def serve(self, route, time):
         """One user action, with whatever attempts follow from its first."""
         action = f"act-{len(self.records):05d}"
+        [tenant] = self.callers.choices(list(TENANT_SHARES), TENANT_SHARES.values())
+        self.caller = {"tenant": tenant, "user_id": f"{tenant}-{self.callers.randrange(2 * TENANT_SHARES[tenant])}"}
         chance = self.random.random
         if route.name == "agent":
             while chance() < 0.5:
@@ -99,8 +154,10 @@ class Gateway:
             self.answer(route, time, action)
 
     def answer(self, route, time, action):
-        cap = 512 if route.name == "summarize" and time >= CAP_LOWERED else route.cap
+        cap = cap_at(route, time)
         length = self.length(route)
+        if route.name == "draft" and self.caller["tenant"] == "initech" and time >= LONGER_DRAFTS:
+            length *= 3
         if length < cap:
             self.attempt(route, time, action, output_units=length, max_output_units=cap)
         elif route.name == "extract":
@@ -126,6 +183,8 @@ class Gateway:
             "route_id": route.name,
             "provider_family": route.provider,
             "model_alias": route.model,
+            "release": release_at(time),
+            **self.caller,
             "http_status": 200,
             "stream_started": route.streams,
             "stream_finished": True if route.streams else None,
@@ -142,22 +201,18 @@ class Gateway:
         } | fields
         if route.name == "extract":
             record["max_output_units"] = None
+        input_price, output_price = PRICES[route.model]
+        cost = (record["input_units"] * input_price + length * output_price) / 1e6
+        record["cost_usd"] = round(cost, 6) if record["http_status"] == 200 else 0.0
         self.records.append(record)
         return time + timedelta(milliseconds=record["latency_ms"] + 1000)
 
 
 def make_records(seed=SEED):
     gateway = Gateway(seed)
-    arrivals = []
-    for route in ROUTES:
-        hour = 0.0
-        while (hour := hour + gateway.random.expovariate(1.6 * route.per_hour)) < WEEKS * 168 - 0.05:
-            busy = (1 + 0.6 * math.sin((hour % 24 - 8) / 24 * 2 * math.pi)) * (0.6 if hour % 168 >= 120 else 1)
-            if gateway.random.random() < busy / 1.6:
-                arrivals.append((hour, route))
-    for hour, route in sorted(arrivals, key=lambda arrival: arrival[0]):
-        gateway.serve(route, START + timedelta(hours=hour))
-    return gateway.records
+    gateway.run(ROUTES, seed)
+    gateway.run(CUSTOMER_ROUTES, seed + 1)
+    return sorted(gateway.records, key=lambda record: record["timestamp"])
 
 
 def write(folder):
