@@ -119,6 +119,7 @@ CASES = [
     ("max_rate_unverified", "warning", on("baseline", calls(3) + calls(3, None, 3), config=MAX_RATE)),
     ("no_successful_ending", "warning", on("baseline", calls(3, "length"))),
     ("rewritten_reasons", "warning", on("baseline", [litellm("call-a", chat("chat-a", "stop"), spend=0)])),
+    ("known_loss", "warning", on("baseline", [litellm("call-a", "{}", spend=0)])),
     ("silent_backend", "warning", on("baseline", calls(20, None, stream_started=True))),
     (
         "placeholder_records",

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from made_up_logs import EPOCH, LOGS, TIME, chat, gen_ai, litellm, otlp
-from support import SECRET, audit, call, findings, pick, records, refusal, report, routes, write
+from made_up_logs import EPOCH, LOGS, TIME, chat, gen_ai, litellm, message, otlp
+from support import SECRET, audit, call, findings, jsonl, pick, records, refusal, report, routes, write
+
+from audit.ingest.load import loader
 
 TABULAR = [name for name, (kind, _, _) in LOGS.items() if kind not in ("stream", "openrouter")]
 
@@ -32,6 +34,19 @@ def test_as_parquet(name):
 )
 def test_tokens_include_cached_input_and_reasoning(name):
     assert pick(records(write("export", LOGS[name][1])), "input_units", "output_units")[0] == (11, 7)
+
+
+GUARDED = [message("msg_a", "end_turn") | {"amazon-bedrock-guardrailAction": it} for it in ("INTERVENED", "NONE")]
+PLAIN = {name: text for name, (kind, text, _) in LOGS.items() if kind in ("response", "batch", "litellm")}
+
+
+@pytest.mark.parametrize("text", [*PLAIN.values(), jsonl(GUARDED)], ids=[*PLAIN, "guarded"])
+def test_a_large_file_is_read_as_a_small_one(text, monkeypatch):
+    log = write("export", (text.strip() + "\n") * 3)
+    small = report("records", log)
+    monkeypatch.setattr(loader, "SAMPLED_ROWS", (2, 2, 2))
+    large = report("records", log)
+    assert (large["records"], large["coverage"]) == (small["records"], small["coverage"])
 
 
 def test_one_usage_figure_is_not_given_to_several_choices():
