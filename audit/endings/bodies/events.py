@@ -161,7 +161,9 @@ def _chunk(value: Object) -> Event | None:
         and not choice.get("text")
         and not any(as_object(choice.get("delta")).values())
     )
-    is_text = has(choice, "text") and choice.get("finish_reason", "") is None and not has(value, "usage")
+    # Parquet gives a null reason to a whole answer that had none, so a piece must also name itself.
+    is_named = has(value, "id", "object")
+    is_text = is_named and has(choice, "text") and choice.get("finish_reason", "") is None and not has(value, "usage")
     if not (is_comment or is_text or chat.is_chunk(value) or value.get("object") == "chat.completion.chunk"):
         return None
     body = with_usual_names(value, chat.choices({**value, "object": "chat.completion.chunk"}) or _NO_ENDING)
