@@ -1,194 +1,32 @@
-"""Measure change detection and rate intervals on synthetic routes with known answers.
+"""Measure change detection where the truth is known. Exits with 1 if a target is missed.
 
-    python benchmarks/detection.py PATH/TO/scenarios.py [--seeds 500] [--first-seed 700000]
-
-Exits with 1 if a target is missed. docs/detection.md says what the scenarios module must offer.
+python benchmarks/detection.py                   the detector, on synthetic routes
+python benchmarks/detection.py --servegen CLONE  the reports, on real traffic from github.com/alibaba/ServeGen
 """
 
 import argparse
-import importlib.util
 import sys
-import time
-from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import mean
-from types import ModuleType
-from typing import Any
 
-import numpy as np
-
-from audit.stats.changepoints import Detection, detect, refine_onset, smallest_visible_ratio, step_at
-from audit.stats.intervals import burstiness, wilson
-
-WEEK = 168
-RECENT_ALPHA = 0.001
-
-
-@dataclass(frozen=True)
-class Run:
-    routes: list[Any]
-    detections: list[Detection]
-    mean_ms: float
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    value: float
-    low: float = 0.0
-    high: float = 100.0
-
-    @property
-    def met(self) -> bool:
-        return self.low <= self.value <= self.high
-
-
-def load(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("scenarios", path)
-    if spec is None or spec.loader is None or not path.is_file():
-        sys.exit(f"{path} is not a Python file")
-    module = sys.modules["scenarios"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def percent(flags: Any) -> float:
-    return 100 * float(np.mean(list(flags)))
-
-
-def run(scenarios: ModuleType, name: str, seeds: range) -> Run:
-    routes = [scenarios.generate(name, seed) for seed in seeds]
-    started = time.process_time()
-    detections = [detect(route.n, route.k) for route in routes]
-    return Run(routes, detections, 1000 * (time.process_time() - started) / len(routes))
-
-
-def found(route: Any, detection: Detection, offset: int = 0) -> bool:
-    return bool(route.found_by((change.index + offset, change.direction) for change in detection.changes))
-
-
-def onsets_covered(route: Any, detection: Detection) -> list[bool]:
-    """For each true change reported in the right direction, however far off: is it in a range?"""
-    covered = []
-    for truth in route.changes:
-        reported = [change for change in detection.changes if change.direction == truth.direction]
-        if reported:
-            covered.append(any(change.earliest <= truth.start <= change.latest for change in reported))
-    return covered
-
-
-def interval_coverage(scenarios: ModuleType, name: str, routes: list[Any], seeds: range) -> float:
-    spec = scenarios.SCENARIOS[name]
-    truths = [float(route.n @ (route.level * route.cycle) / route.n.sum()) for route in routes]
-    if spec.retries:
-        # Retries add events that `level` leaves out, so the truth is the mean of many like routes.
-        routes, truths = [], []
-        sizes = np.geomspace(*spec.requests, 3)
-        for part, rate in enumerate(np.geomspace(*spec.rate, 3)):
-            fixed = replace(spec, rate=(rate, rate), requests=(sizes[(part + 1) % 3],) * 2)
-            alike = [scenarios.draw(fixed, np.random.RandomState(seed)) for seed in seeds[part::3]]
-            routes += alike
-            truths += [sum(r.k.sum() for r in alike) / sum(r.n.sum() for r in alike) for _ in alike]
-    intervals = [wilson(route.k.sum(), route.n.sum(), burstiness(route.n, route.k)) for route in routes]
-    return percent(low <= truth <= high for (low, high), truth in zip(intervals, truths, strict=True))
-
-
-def measure_nulls(scenarios: ModuleType, seeds: range) -> list[Target]:
-    print("no change (%)             alarms  recent  spikes  step_at  interval    ms")
-    alarms, coverages, times = [], [], []
-    for name in scenarios.NULLS:
-        result = run(scenarios, name, seeds)
-        alarms.append(percent(bool(d.changes) for d in result.detections))
-        coverages.append(interval_coverage(scenarios, name, result.routes, seeds))
-        times.append(result.mean_ms)
-        recent = percent(d.recent_p_value < RECENT_ALPHA for d in result.detections)
-        spikes = percent(bool(d.spikes) for d in result.detections)
-        named = percent(step_at(r.n, r.k, len(r.n) // 2).p_value < 0.05 for r in result.routes)
-        print(f"{name:24}{alarms[-1]:8.1f}{recent:8.1f}{spikes:8.1f}{named:9.1f}{coverages[-1]:10.1f}{times[-1]:6.1f}")
-    return [
-        Target("false alarms, mean", mean(alarms), high=1.5),
-        Target("false alarms, worst", max(alarms), high=3.5),
-        Target("ms a route, slowest null", max(times), high=50),
-    ]
-
-
-def measure_changes(scenarios: ModuleType, seeds: range) -> list[Target]:
-    print("\nchange (%)                 found   onset  gradual    ms")
-    rates, coverages, times = {}, [], []
-    for name in scenarios.CHANGES:
-        result = run(scenarios, name, seeds)
-        pairs = list(zip(result.routes, result.detections, strict=True))
-        rates[name] = percent(found(*pair) for pair in pairs)
-        coverage = percent(flag for pair in pairs for flag in onsets_covered(*pair))
-        if scenarios.SCENARIOS[name].shape != "ramp":
-            coverages.append(coverage)
-        times.append(result.mean_ms)
-        gradual = percent(any(change.gradual for change in d.changes) for d in result.detections)
-        print(f"{name:24}{rates[name]:8.1f}{coverage:8.1f}{gradual:9.1f}{times[-1]:6.1f}")
-    return [
-        Target("found, mean", mean(rates.values()), low=82),
-        Target("found, incident-severe", rates["incident-severe"], low=98),
-        Target("onset coverage, lowest but ramp", min(coverages), low=91),
-        Target("ms a route, slowest change", max(times), high=50),
-    ]
-
-
-def measure_one_week(scenarios: ModuleType, seeds: range) -> list[Target]:
-    def found_in_a_week(name: str, seed: int) -> bool:
-        route = scenarios.generate(name, seed)
-        start = max(route.changes[0].start - 24 - seed % (WEEK - 48), 0)
-        return found(route, detect(route.n[start : start + WEEK], route.k[start : start + WEEK]), start)
-
-    weekends = (scenarios.generate("null-weekend-cycle", seed) for seed in seeds)
-    alarms = percent(bool(detect(route.n[:WEEK], route.k[:WEEK]).changes) for route in weekends)
-    severe = percent(found_in_a_week("incident-severe", seed) for seed in seeds)
-    print(f"\nstep-x2 found inside one week: {percent(found_in_a_week('step-x2', s) for s in seeds):.1f}%")
-    return [
-        Target("one week: weekend false alarms", alarms, high=5),
-        Target("one week: severe incidents found", severe, low=90),
-    ]
-
-
-def measure_helpers(seeds: range) -> None:
-    """`refine_onset` and `smallest_visible_ratio`, on series drawn here."""
-    close, covered = [], []
-    for seed in seeds:
-        rng = np.random.default_rng(seed)
-        onset = int(rng.integers(200, 800))
-        best, earliest, latest = refine_onset(rng.random(1000) < np.where(np.arange(1000) < onset, 0.001, 0.14))
-        close.append(abs(best - onset) <= 40)
-        covered.append(earliest <= onset <= latest)
-    print(f"0.1% to 14%: within 40 records {percent(close):.1f}%, in the range {percent(covered):.1f}%")
-
-    n = np.full(4 * WEEK, 1000)
-    for events, dispersion in ((30, 1), (300, 1), (3000, 1), (3000, 4)):
-        ratio = smallest_visible_ratio(events, dispersion)
-        expected = np.repeat([1, ratio], len(n) // 2) * 2 * events / (1 + ratio) / len(n)
-        seen = []
-        for seed in seeds:
-            rng = np.random.default_rng(seed)
-            extra = dispersion - 1
-            k = rng.poisson(rng.gamma(expected / extra, extra) if extra else expected)
-            seen.append(any(change.direction > 0 for change in detect(n, k).changes))
-        print(f"{events} events, dispersion {dispersion}: a {ratio:.2f}x rise is seen {percent(seen):.1f}%")
+import real_routes
+import synthetic_routes
+from servegen import read_customers
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Measure change detection on synthetic routes.")
-    parser.add_argument("scenarios", type=Path, help="Python file that generates the routes")
-    parser.add_argument("--seeds", type=int, default=500, help="routes a scenario")
-    parser.add_argument("--first-seed", type=int, default=700_000, help="tune only on seeds below 200000")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--servegen", type=Path, metavar="CLONE", help="a clone of alibaba/ServeGen")
+    parser.add_argument("--routes", type=int, help="routes a scenario (200; with --servegen, 40)")
+    parser.add_argument("--seed", type=int, default=700_000, help="the first seed; tune only on seeds below 200000")
     options = parser.parse_args()
-    scenarios = load(options.scenarios)
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    if options.seed < 0 or (options.routes is not None and options.routes < 1):
+        parser.error("--routes must be positive, and --seed not negative")
 
-    targets = measure_nulls(scenarios, seeds) + measure_changes(scenarios, seeds)
-    targets += measure_one_week(scenarios, seeds)
-    measure_helpers(seeds)
-    print()
-    for target in targets:
-        bound = f">= {target.low:g}" if target.low else f"<= {target.high:g}"
-        print(f"{target.name:36}{target.value:7.2f}  {bound:8}{'met' if target.met else 'MISSED'}")
+    if options.servegen:
+        targets = real_routes.measure(read_customers(options.servegen), options.routes or 40, options.seed)
+    else:
+        targets = synthetic_routes.measure(range(options.seed, options.seed + (options.routes or 200)))
+    print("", *targets, sep="\n")
     return 0 if all(target.met for target in targets) else 1
 
 

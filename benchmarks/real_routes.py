@@ -1,0 +1,173 @@
+"""Incidents and cap advice, measured on real customers' traffic. The caps are imposed, so the truth is known."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+from servegen import DAY, SPAN, WEEK, Customer
+from targets import Target, percent
+
+import audit
+
+START = datetime(2026, 1, 5, tzinfo=UTC)  # the source has no dates
+CALLS_A_DAY = 1000
+USUAL_CUT, LOWERED_CUT, TENANT_CUT, TARGET_CUT = 0.01, 0.03, 0.2, 0.001
+TENANTS, TENANT_HIT = 8, 3  # traffic falls as 1/rank, so the fourth tenant has 9% of it
+LEAST_EXTRA_CUTS = 20
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Route:
+    """Calls under a cap. From `onset` on, the cap of `tenant`, or else of everyone, is `lowered`."""
+
+    calls: pl.DataFrame
+    cap: int
+    lowered: int = 0
+    onset: float = math.inf
+    tenant: str | None = None
+
+    def caps(self) -> pl.Expr:
+        is_hit = (pl.col("second") >= self.onset) & (pl.col("tenant") == self.tenant if self.tenant else True)
+        return pl.when(is_hit).then(self.lowered).otherwise(self.cap)
+
+    def log(self, name: str) -> pl.DataFrame:
+        return self.calls.select(
+            timestamp=pl.lit(START) + pl.duration(milliseconds=(1000 * pl.col("second")).cast(int)),
+            route_id=pl.lit(name),
+            tenant="tenant",
+            finish_reason=pl.when(pl.col("length") > self.caps()).then(pl.lit("length")).otherwise(pl.lit("stop")),
+            input_units="input",
+            output_units=pl.min_horizontal("length", self.caps()),
+            max_output_units=self.caps(),
+        )
+
+    def with_fall(self, cap: int, rng: np.random.Generator, tenant: str | None = None) -> "Route":
+        """The cap falls between days 5 and 11. The onset is its first use, since no log can show an earlier one."""
+        calls = self.calls.filter(pl.col("tenant") == tenant) if tenant else self.calls
+        first_use = calls.filter(pl.col("second") >= rng.uniform(5, 11) * DAY)["second"].min()
+        return Route(self.calls, self.cap, cap, math.inf if first_use is None else first_use, tenant)
+
+    def is_harmed(self) -> bool:
+        extra_cuts = self.calls.filter(pl.col("length") > self.caps(), pl.col("length") <= self.cap).height
+        return self.lowered < 0.95 * self.cap and extra_cuts >= LEAST_EXTRA_CUTS
+
+    def is_found_by(self, incident: Row) -> bool:
+        """Whether the incident blames the cap, is dated to within a day, and names the tenant if one was hit."""
+        error = (datetime.fromisoformat(incident["onset"]) - START).total_seconds() - self.onset
+        is_placed = self.tenant is None or incident["slice"] == {"dimension": "tenant", "value": self.tenant}
+        return incident["explanation"] == "cap_lowered" and abs(error) <= DAY and is_placed
+
+
+def ask(routes: list[Route], *questions: str, unlogged: tuple[str, ...] = ()) -> list[Row]:
+    """Each report's JSON, on one log in which a route's name is its place in the list."""
+    log = pl.concat(route.log(str(place)) for place, route in enumerate(routes)).drop(unlogged)
+    with audit.open_logs(log) as logs:
+        # Without an end, the review would call the log stale.
+        ended = logs.where(until=START + timedelta(seconds=SPAN))
+        return [getattr(ended if name == "review" else logs, name)().to_dict() for name in questions]
+
+
+def alerts(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row["severity"] == "alert"]
+
+
+def alert_rate(report: Row, section: str, route_weeks: int) -> float:
+    return len(alerts(report[section])) / route_weeks if section in report else math.nan
+
+
+def share_found(routes: list[Route], unlogged: tuple[str, ...] = ()) -> float:
+    report = ask(routes, "changes", unlogged=unlogged)[0] if routes else {}
+    if "incidents" not in report:
+        return math.nan
+    raised = alerts(report["incidents"])
+    return percent(
+        any(route.is_found_by(row) for row in raised if row["route_id"] == str(place))
+        for place, route in enumerate(routes)
+    )
+
+
+def harmed(draw: Callable[[], Route], count: int) -> list[Route]:
+    """Routes on which the fall cut enough answers to matter. Traffic with few such falls gives fewer."""
+    return list(islice(filter(Route.is_harmed, (draw() for _ in range(20 * count))), count))
+
+
+def in_turn(customers: list[Customer], rng: np.random.Generator) -> Iterator[Customer]:
+    """In random order, and nobody twice before everybody once."""
+    while True:
+        yield from (customers[place] for place in rng.permutation(len(customers)))
+
+
+def own_route(customer: Customer, rng: np.random.Generator) -> Route:
+    return Route(customer.sample(CALLS_A_DAY * SPAN / DAY, rng), customer.cap_cutting(USUAL_CUT))
+
+
+def nothing_deployed(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
+    routes = [own_route(customer, rng) for customer in islice(in_turn(customers, rng), count)]
+    changes, review = ask(routes, "changes", "review", unlogged=("tenant",))
+    name = "nothing deployed: alerts a route-week"
+    yield Target(f"{name}, changes", alert_rate(changes, "incidents", 2 * count), high=0.07)
+    yield Target(f"{name}, review", alert_rate(review, "attention", count), high=0.10)
+
+
+def lowered_cap(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
+    turns = in_turn(customers, rng)
+
+    def draw() -> Route:
+        customer = next(turns)
+        return own_route(customer, rng).with_fall(customer.cap_cutting(LOWERED_CUT), rng)
+
+    routes = harmed(draw, count)
+    name = f"cap from p99 to p97 on {len(routes)} routes: % found"
+    yield Target(f"{name}, logged", share_found(routes, ("tenant",)), low=95)
+    yield Target(f"{name}, not logged", share_found(routes, ("tenant", "max_output_units")), low=80)
+
+
+def shared_routes(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
+    weights = 1 / np.arange(1, TENANTS + 1)
+    sizes = CALLS_A_DAY * SPAN / DAY * weights / weights.sum()
+
+    def draw() -> Route:
+        tenants = list(islice(in_turn(customers, rng), TENANTS))
+        calls = pl.concat(tenant.sample(size, rng) for tenant, size in zip(tenants, sizes, strict=True))
+        route, hit = Route(calls, int(calls["length"].quantile(1 - USUAL_CUT))), tenants[TENANT_HIT]
+        return route.with_fall(hit.cap_cutting(TENANT_CUT), rng, hit.name)
+
+    routes = harmed(draw, count)
+    yield Target(f"one tenant's cap on {len(routes)} routes: % found and named", share_found(routes), low=85)
+    [changes] = ask([Route(route.calls, route.cap) for route in (draw() for _ in range(count))], "changes")
+    rate = alert_rate(changes, "incidents", 2 * count)
+    yield Target("eight tenants, nothing deployed: alerts a route-week", rate, high=0.15)
+
+
+def cap_advice(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
+    """Advice from a sample of the first week, judged on all the answers of the second."""
+    chosen = list(islice(in_turn(customers, rng), count))
+    firsts = [customer.week(0) for customer in chosen]
+    routes = [Route(week.sample(CALLS_A_DAY * WEEK / DAY, rng), week.cap_cutting(USUAL_CUT)) for week in firsts]
+    [report] = ask(routes, "caps", unlogged=("tenant",))
+    sizes = [
+        cap / max(chosen[int(row["route_id"])].week(1).cap_cutting(TARGET_CUT), 1)
+        for row in report["caps"]
+        if (cap := row.get("suggested_cap", row["recommended_cap"]))
+    ]
+    yield Target("caps: % of routes given a cap", 100 * len(sizes) / count, low=95)
+    yield Target("caps: % of those that cut at most 0.1% next week", percent(size >= 1 for size in sizes), low=75)
+    yield Target("caps: median size over the need", float(np.median(sizes or [math.nan])), high=2)
+
+
+def measure(customers: list[Customer], count: int, seed: int) -> list[Target]:
+    if len(customers) < TENANTS:
+        sys.exit(f"the benchmark needs {TENANTS} customers or more")
+    trials = nothing_deployed, lowered_cap, shared_routes, cap_advice
+    return [
+        target
+        for place, trial in enumerate(trials)
+        for target in trial(customers, count, np.random.default_rng([seed, place]))
+    ]
