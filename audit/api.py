@@ -152,7 +152,7 @@ class Logs:
 
         return self._finished(present_unmapped(self._logs, measure_unmapped(self._logs)))
 
-    def changes(self, metric: Names = (), at: Time | None = None) -> Report:
+    def changes(self, metric: Names = (), at: Time | None = None, by: Names = ()) -> Report:
         """Did it start on Tuesday, and what changed with it?"""
         from audit.reports.changes.moment import measure_moment, present_moment
         from audit.reports.changes.report import measure_changes, present_changes
@@ -160,7 +160,7 @@ class Logs:
 
         logs = self._logs
         moment = None if at is None else moment_named(logs, "--at", at)
-        changes = measure_changes(logs, metrics_named(texts(metric)))
+        changes = measure_changes(logs, metrics_named(texts(metric)), texts(by))
         if moment is None:
             return self._finished(present_changes(logs, changes))
         return self._finished(present_moment(logs, moment, changes, measure_moment(logs, moment, changes)))

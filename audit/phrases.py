@@ -44,3 +44,7 @@ def parse_rate(option: str, text: str) -> float:
 def squashed(key: str) -> str:
     """What ``finish_reason``, ``finishReason`` and ``Finish Reason`` have in common."""
     return re.sub(r"[\W_]", "", key.lower())
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.0f}" if amount >= 100 or amount == 0 else f"${amount:.2f}" if amount >= 0.005 else "under $0.01"

@@ -8,6 +8,7 @@ from audit.model import FileOutcome, Finding, meanings
 from audit.reports import caps, groups, review, shadow, unmapped, violations
 from audit.reports.changes import moment, report, steps
 from audit.reports.findings import DECLARED
+from audit.reports.incidents import measure
 from audit.reports.rules import rules
 
 DOCS = Path(__file__).parent
@@ -16,6 +17,7 @@ SECTIONS = {
     "`routes`, in `baseline` and `review`": groups.Group,
     "`routes`, also in `review`": review.AgainstPast,
     "`values`, in `unmapped` and `review`": unmapped.Unmapped,
+    "`incidents`, in `changes` and `review`": measure.Incident,
     "`changes`, in `changes` and `review`": steps.Step,
     "`unchanged`, in `changes`": report.Unchanged,
     "`at`, in `changes --at`": moment.MomentTest,

@@ -71,11 +71,14 @@ def changes(
         list[str] | None, Option(metavar="NAME", help="A count, state or cause. Default: truncated and interrupted.")
     ] = None,
     at: Annotated[str | None, Option(metavar="TIME", help='Test one moment: "2026-09-22 14:00", or tuesday.')] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="The slices to watch. Default: model, provider and every label.")
+    ] = None,
 ) -> int:
     """Did it start on Tuesday, and what changed with it?"""
     from audit.cli.reporting import WITHOUT_POSITIONS, answer
 
-    return answer(options, lambda logs: logs.changes(metric or (), at), WITHOUT_POSITIONS)
+    return answer(options, lambda logs: logs.changes(metric or (), at, by or ()), WITHOUT_POSITIONS)
 
 
 @app.command()

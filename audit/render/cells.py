@@ -102,6 +102,7 @@ def _tokens(row: Row, output: int | None, zone: ZoneInfo) -> str:
 _OF_VALUE: dict[str, Callable[[Any], str | list[str]]] = {
     "count": "{:,}".format,
     "rate": percent,
+    "lines": list,
     "change": lambda share: f"{'-' if share < 0 else '+'}{percent(abs(share))}",
     "list": lambda items: listed(items, 8),
     "tally": lambda counts: listed([f"{name} ({count:,})" for name, count in counts.items()], 8),

@@ -55,8 +55,14 @@ def _cards(shown: Shown) -> Iterator[str]:
     for first, *rest in shown.cells:
         yield f"- **{_text(first.strip() or NOTHING)}**"
         for column, text in zip(shown.section.columns[1:], rest, strict=True):
-            if text:
+            if "\n" in text:
+                yield from (f"  - {column.heading}:", *(f"    - {_line(line)}" for line in text.split("\n")))
+            elif text:
                 yield f"  - {column.heading}: {_text(text)}"
+
+
+def _line(text: str) -> str:
+    return _code(text) if text.startswith("audit ") else _text(text)
 
 
 def _block(shown: Shown) -> Iterator[str]:

@@ -12,7 +12,7 @@ from audit.render.cells import cell, printable
 _MOST_OF_A_KIND = 5
 # A report's own sections already say these in full.
 _SHOWN_BY_SECTIONS = {
-    "changes": ("rate_rose", "recent_rise", "rate_fell", "rate_restored"),
+    "changes": ("rate_rose", "recent_rise"),
     "caps": ("cap_misses_target",),
     "unmapped": ("unmapped_value",),
     "violations": ("rule_violated",),

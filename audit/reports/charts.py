@@ -7,8 +7,8 @@ import numpy as np
 
 from audit.model import Finding, OnsetMark, RatePoint, RouteChart
 from audit.reports.changes.series import DEFAULT_METRICS, Metric, Timeline, hourly_series, suitably_bucketed
-from audit.reports.changes.steps import Step
 from audit.reports.findings import ranked
+from audit.reports.incidents.measure import Incident
 from audit.stats.arrays import dense, runs, weighted_quantiles
 from audit.stats.intervals import burstiness, wilson
 from audit.store.scoped import ScopedLogs
@@ -24,13 +24,13 @@ def route_charts(
     findings: Sequence[Finding],
     routes: Sequence[str],
     *,
-    steps: Sequence[Step] = (),
+    incidents: Sequence[Incident] = (),
     caps: Mapping[str, int | None] | None = None,
     history: ScopedLogs | None = None,
 ) -> list[RouteChart]:
     """One chart per route, those with an alert first. The rates are drawn over ``history``, if it is given."""
     alerted = [item.route_id for item in ranked(findings, logs.config) if item.severity == "alert" and item.route_id]
-    metrics, history = dict.fromkeys((DEFAULT_METRICS[0], *(step.metric for step in steps))), history or logs
+    metrics, history = dict.fromkeys((DEFAULT_METRICS[0], *(item.metric for item in incidents))), history or logs
     series = {
         metric.name: suitably_bucketed(history, metric, hourly_series(history, metric))
         for metric in map(Metric.named, metrics)
@@ -41,9 +41,9 @@ def route_charts(
     for route in dict.fromkeys(name for name in (*alerted, *routes) if name in facts):
         onsets = {
             name: [
-                OnsetMark(step.onset, step.onset_earliest, step.onset_latest)
-                for step in steps
-                if (step.route_id, step.metric) == (route, name)
+                OnsetMark(item.onset, item.onset_earliest, item.onset_latest)
+                for item in incidents
+                if (item.route_id, item.metric) == (route, name)
             ]
             for name in metrics
         }

@@ -85,8 +85,8 @@ MODEL_AS_ROUTE = _declare("model_as_route", "note", "No route is logged, so the 
 HEALTH_PROBES = _declare("health_probes", "note", "Some calls have a cap of one token.")
 
 # Changes
-RATE_ROSE = _declare("rate_rose", "alert", "A rate rose.")
-RECENT_RISE = _declare("recent_rise", "alert", "A rate rose in the last two hours.")
+RATE_ROSE = _declare("rate_rose", "alert", "An incident. A warning or a note if it is only drift, or has ended.")
+RECENT_RISE = _declare("recent_rise", "alert", "An incident that began in the last two hours.")
 ROSE_AT_TIME = _declare("rose_at_time", "alert", "A rate rose at the moment given to `--at`.")
 NO_TIMESTAMPS = _declare("no_timestamps", "warning", "A route has no times, so its changes cannot be dated.")
 REASONS_LOST = _declare("reasons_lost", "warning", "Stop reasons stopped being logged.")

@@ -46,6 +46,10 @@ class Wanted:
     def by_id(self) -> bool:
         return self.action is not None or self.request is not None
 
+    def bound(self) -> Row:
+        """As the macros take it: see queries/reports/records.sql."""
+        return vars(self) | {"states": list(self.states) or None, "causes": list(self.causes) or None}
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -61,11 +65,14 @@ class Listing:
     from_cache: int = 0
 
 
+def unrecovered_table(logs: ScopedLogs, wanted: Wanted) -> str:
+    return logs.kept("unrecovered", sequences=logs.kept("sequences"), wanted=wanted.bound())
+
+
 def measure_records(logs: ScopedLogs, wanted: Wanted) -> Listing:
-    bound = vars(wanted) | {"states": list(wanted.states) or None, "causes": list(wanted.causes) or None}
-    arguments: Row = {"wanted": bound}
+    arguments: Row = {"wanted": wanted.bound()}
     if wanted.unrecovered:
-        arguments["unrecovered"] = logs.kept("unrecovered", sequences=logs.kept("sequences"), wanted=bound)
+        arguments["unrecovered"] = unrecovered_table(logs, wanted)
         return Listing(wanted, "rerun_list", arguments, **logs.rows("rerun_count", **arguments)[0])
     if wanted.by_id:
         return Listing(wanted, "action_records", arguments, len(logs.rows("action_records", **arguments)))

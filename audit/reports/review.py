@@ -9,11 +9,13 @@ from audit.model import Column, Finding, Report, Section, as_row
 from audit.phrases import counted, percent
 from audit.reports import baseline, findings, violations
 from audit.reports.caps import ADVICE_COLUMNS, DEFAULT_TARGET, CapAdvice, caps_by_route, caps_section, measure_caps
-from audit.reports.changes.report import Changes, change_findings, measure_changes, step_sections
+from audit.reports.changes.report import Changes, change_findings, measure_changes
 from audit.reports.changes.series import metrics_named
-from audit.reports.changes.steps import is_material
+from audit.reports.changes.steps import Step, is_material
 from audit.reports.charts import route_charts
 from audit.reports.groups import Group, measure_groups
+from audit.reports.incidents.measure import Incident
+from audit.reports.incidents.telling import incident_finding, incident_sections
 from audit.reports.quality import time_findings
 from audit.reports.silences import silence_findings
 from audit.reports.unmapped import unmapped_sections
@@ -109,7 +111,8 @@ def present_review(logs: ScopedLogs, review: Review | None) -> Report:
     found = [
         *time_findings(week),
         *stale,
-        *change_findings(logs, review.changes, review.since),
+        *(_incident_finding(logs, incident, review.since) for incident in review.changes.incidents),
+        *change_findings(logs, review.changes),
         *review.week.findings,
         *review.violations.findings,
         findings.RULES_SUMMARY(violations.summary(review.violations.outcomes)),
@@ -140,11 +143,16 @@ def present_review(logs: ScopedLogs, review: Review | None) -> Report:
             week,
             found,
             [route.route_id for route in routes],
-            steps=review.changes.steps,
+            incidents=review.changes.incidents,
             caps=caps_by_route(review.caps),
             history=week.within(since=review.since - PAST),
         ),
     )
+
+
+def _incident_finding(logs: ScopedLogs, incident: Incident, since: datetime) -> Finding:
+    finding = incident_finding(logs, incident)
+    return finding if incident.onset_latest >= since else findings.OLD_CHANGE(finding.message, incident.route_id)
 
 
 def _sections(week: ScopedLogs, review: Review) -> list[Section]:
@@ -152,7 +160,8 @@ def _sections(week: ScopedLogs, review: Review) -> list[Section]:
     short, ruled = [row for row in review.caps if row.misses_target], review.violations
     return [
         Section("routes", "Each route against its own past", routes, _ROUTE_COLUMNS),
-        *step_sections(week, review.changes.steps, review.since),
+        Section.of("changes", "", Step, review.changes.steps),
+        *incident_sections(week, review.changes.incidents),
         Section.of("raw_values", "Raw values that came or went", RawValue, review.raw_values, _VALUE_COLUMNS),
         *unmapped_sections(review.week.unmapped),
         caps_section(review.caps, DEFAULT_TARGET),

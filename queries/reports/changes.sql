@@ -1,23 +1,10 @@
 -- When did a rate change, and what changed with it?
 
--- The records around each sharp change in `wanted`, in order of time. Ties are shuffled, never left in file order.
-create temp macro onset_records(scope, metric, wanted) as table
-with windows as (
-    select unnest(from_json(wanted, '[{
-        "window": "INTEGER", "route_id": "VARCHAR", "since": "DOUBLE", "until": "DOUBLE"
-    }]'), recursive := true)
-)
-
-select "window", epoch_us(timestamp) / 1e6 as seconds, is_event
-from measured(scope, metric) join windows using (route_id)
-where is_counted and seconds >= since and seconds < until
-order by "window", seconds, hash(request_id, input_units, output_units, latency_ms), is_event;
-
 -- The records on each side of every change in `wanted`. A ramp's own records are on neither.
 create temp macro compared(scope, metric, wanted) as table
 with windows as (
     select unnest(from_json(wanted, '[{
-        "change": "INTEGER", "route_id": "VARCHAR",
+        "change": "INTEGER", "route_id": "VARCHAR", "dimension": "VARCHAR", "value": "VARCHAR",
         "since": "DOUBLE", "onset": "DOUBLE", "settled": "DOUBLE", "until": "DOUBLE"
     }]'), recursive := true)
 ),
@@ -27,9 +14,11 @@ timed as (select *, epoch_us(timestamp) / 1e6 as seconds from measured(scope, me
 select
     change,
     case when seconds < onset then 'before' when seconds < settled then 'ramp' else 'after' end as side,
-    seconds, kind, is_event, is_finished, labels, max_output_units, input_units, output_units, reasoning_units, latency_ms
+    seconds, kind, is_event, is_finished, labels, max_output_units, input_units, reasoning_units, latency_ms,
+    capped_units as output_units
 from timed join windows using (route_id)
-where seconds >= since and seconds < until;
+where seconds >= since and seconds < until
+    and (dimension is null or value = slice_value(dimension, model_alias, provider_family, labels));
 
 -- What do the records look like on each side of a change? One row per change and side.
 -- The "pile" is the typical length of the events, on the side that has more of them.
@@ -78,14 +67,14 @@ order by change, side;
 -- Past a dimension's 40 largest values, and for values too rare to have a rate, the rest are pooled.
 create temp macro change_slices(compared) as table
 with cells as (
-    select change, side, kind, max_output_units, labels, count(*) as n, count(*) filter (where is_event) as k
+    select change, side, kind, max_output_units, labels,
+        count(*) as n, count(*) filter (where is_event) as k, min(seconds) as first_seen
     from query_table(compared)
-    where side <> 'ramp'
     group by all
 ),
 
 spread as (
-    select change, side, n, k, unnest([
+    select change, side, n, k, first_seen, unnest([
         {key: 'native_reason', value: native_reason},
         {key: 'model_alias', value: model_alias},
         {key: 'provider_family', value: provider_family},
@@ -106,6 +95,7 @@ ranked as (
         sum(if(side = 'after', n, 0)) as n_after,
         sum(if(side = 'before', k, 0)) as k_before,
         sum(if(side = 'after', k, 0)) as k_after,
+        min(first_seen) as first_seen,
         row_number() over (partition by change, dimension order by n_before + n_after desc, value) as place
     from spread
     group by change, part
@@ -118,7 +108,8 @@ select
     sum(n_before)::bigint as n_before,
     sum(n_after)::bigint as n_after,
     sum(k_before)::bigint as k_before,
-    sum(k_after)::bigint as k_after
+    sum(k_after)::bigint as k_after,
+    min(first_seen) as first_seen
 from ranked
 group by all
 order by all;

@@ -1,24 +1,28 @@
 """What changed along with a rate. Every test here shows association; none proves a cause."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from audit.phrases import percent
 from audit.reports.changes.series import Metric
 from audit.stats.attribution import Slice, Split, split
 from audit.stats.signatures import FEWEST_EVENTS, Quartiles, bunch, is_runaway, is_timer
+from audit.store.database import as_json
+from audit.store.scoped import ScopedLogs
 
 REMEDIES = {
     "cap_lowered": "Restore the cap, or size it with `audit caps`.",
     "traffic_mix": "Give that slice a cap or a route of its own, or move its traffic back.",
     "longer_inputs": "Trim or split the inputs, or size the cap for the longer ones.",
     "reasoning": "Lower the reasoning effort, or size the cap for reasoning plus answer.",
+    "longer_outputs": "Find the prompt or model that made answers longer, or size the cap with `audit caps`.",
     "time_limit": "Find the timeout in the gateway, proxy or client. A larger cap will not help.",
     "runaway": "Look for a loop in the prompt or the output grammar. A larger cap only costs more.",
     "relabelled": "Check what changed in the gateway or SDK, and map the raw value in audit.toml.",
     "unexplained": "Compare deploys and prompt changes at that time; log a release label to narrow it down.",
 }
-_RAW_REASON, _CAP = "native_reason", "max_output_units"
+_RAW_REASON, _CAP, _RELEASE = "native_reason", "max_output_units", "release"
+_LAG = 600  # seconds by which a value's first answer may miss the onset's range
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,22 @@ class Part:
     n_after: int
     k_before: int
     k_after: int
+    first_seen: float
+
+
+@dataclass(frozen=True)
+class Window:
+    """Two stretches to compare, within a route or one slice of it. Times are as in `Shift`."""
+
+    route_id: str
+    since: float
+    onset: float
+    earliest: float
+    latest: float
+    settled: float
+    until: float
+    dimension: str | None = None
+    value: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,10 +85,10 @@ class Explanation:
     name: str
     evidence: str
     remedy: str | None
-    traffic_part: float
-    rate_part: float
-    dimension: str | None
-    carrier: Slice | None  # the slice that carries most of the change
+    traffic_part: float = 0
+    rate_part: float = 0
+    dimension: str | None = None
+    carrier: Slice | None = None  # the slice that carries most of the change
 
     @property
     def carried_by(self) -> str | None:
@@ -80,7 +100,9 @@ class Comparison:
     """The two sides of one change: rows of `change_sides`, and of `change_slices` by dimension."""
 
     metric: Metric
+    window: Window
     before: Side
+    ramp: Side | None
     after: Side
     slices: dict[str, list[Part]]
 
@@ -89,7 +111,7 @@ class Comparison:
         return float(self.after.k / self.after.n - self.before.k / self.before.n)
 
     def splits(self) -> dict[str, Split]:
-        return {
+        found = {
             dimension: split(
                 [row.value for row in rows],
                 [[getattr(row, f"n_{side}") for row in rows] for side in ("before", "after")],
@@ -98,6 +120,36 @@ class Comparison:
             for dimension, rows in self.slices.items()
             if dimension != _RAW_REASON and len(rows) > 1
         }
+        return {dimension: parts for dimension, parts in found.items() if self._came_in_time(dimension, parts)}
+
+    def _came_in_time(self, dimension: str, parts: Split) -> bool:
+        """A cause comes before its effect. A label that only follows time splits any change, wherever it lies."""
+        rows, carrier = self.slices[dimension], parts.by_mix
+        arrival = next(row.first_seen for row in rows if row.value == carrier.value)
+        lasting = [row for row in rows if min(row.n_before / self.before.n, row.n_after / self.after.n) >= 0.002]
+        kept = sum(row.n_before for row in lasting) / self.before.n, sum(row.n_after for row in lasting) / self.after.n
+        if dimension == _CAP or (carrier.rate_before is not None and min(kept) >= 0.5):
+            return True
+        is_early = arrival < self.window.earliest - _LAG and kept[0] < 0.5
+        return carrier.value != "(others)" and arrival <= self.window.latest + _LAG and not is_early
+
+
+def comparisons(logs: ScopedLogs, metric: Metric, windows: Sequence[Window]) -> list[Comparison | None]:
+    """None for a window that has no answers on one side."""
+    if not windows:
+        return []
+    wanted = as_json([{"change": i, **vars(window)} for i, window in enumerate(windows)])
+    compared = logs.kept("compared", metric=metric.bound(), wanted=wanted)
+    sides = {(side.change, side.side): side for side in logs.typed(Side, "change_sides", compared=compared)}
+    slices: dict[int, dict[str, list[Part]]] = {}
+    for part in logs.typed(Part, "change_slices", compared=compared):
+        slices.setdefault(part.change, {}).setdefault(part.dimension, []).append(part)
+    return [
+        Comparison(metric, window, sides[i, "before"], sides.get((i, "ramp")), sides[i, "after"], slices[i])
+        if (i, "before") in sides and (i, "after") in sides
+        else None
+        for i, window in enumerate(windows)
+    ]
 
 
 def explain(comparison: Comparison) -> Explanation:
@@ -113,7 +165,7 @@ def _explanations(comparison: Comparison, splits: dict[str, Split]) -> Iterator[
     """Each explanation that fits, the most specific first."""
     before, after = comparison.before, comparison.after
     is_rise, about_limits = comparison.change > 0, comparison.metric.is_about_limits
-    mixes = [(name, found.by_mix) for name, found in _by_mix(splits) if name != _CAP]
+    mixes = [(name, found.by_mix) for name, found in _by_mix(splits) if name not in (_CAP, _RELEASE)]
     if evidence := _relabelled(comparison):
         yield "relabelled", evidence
     for name, moved in mixes:
@@ -151,11 +203,15 @@ def _explanations(comparison: Comparison, splits: dict[str, Split]) -> Iterator[
             f"{after.event_lengths[1]:,.0f} tokens, while finished answers stay under {after.longest_finished:,.0f}"
         )
         yield "runaway", f"cuts end at {lengths}"
-    for name, found in splits.items():
-        if name != _CAP and found.by_rate.rate_before is None and found.by_rate.share_after >= 0.5:
-            yield "traffic_mix", f"traffic moved: {_described(name, found.by_rate)}"
+    if is_rise and about_limits and (evidence := _longer_outputs(before, after)):
+        yield "longer_outputs", evidence
+    for name, found in _by_mix(splits):
+        if name == _RELEASE:  # it says what shipped, and the explanations above say what that did
+            yield "traffic_mix", f"traffic moved: {_described(name, found.by_mix)}"
     if before.usual_cap and after.usual_cap and before.usual_cap != after.usual_cap:
         yield ("unexplained", f"the usual cap went from {before.usual_cap:,} to {after.usual_cap:,} tokens")
+    if (carrier := _carrier(splits))[0] and carrier[1]:
+        yield "unexplained", f"it lies mostly in one slice: {_described(carrier[0], carrier[1])}"
     yield "unexplained", "no cap, input, timing or traffic shift in the logs accounts for it"
 
 
@@ -165,6 +221,9 @@ def _by_mix(splits: dict[str, Split]) -> list[tuple[str, Split]]:
 
 
 def _carrier(splits: dict[str, Split]) -> tuple[str | None, Slice | None]:
+    # A slice whose own rate jumped comes before a release that arrived with it.
+    if any(found.concentration >= 0.25 for name, found in splits.items() if name != _RELEASE):
+        splits = {name: found for name, found in splits.items() if name != _RELEASE}
     if moved := _by_mix(splits):
         return moved[0][0], moved[0][1].by_mix
     name = max(splits, key=lambda name: splits[name].concentration, default=None)
@@ -211,6 +270,19 @@ def _longer_inputs(before: Side, after: Side) -> str | None:
     if not typical_grew and not cut_ones_grew:
         return None
     return f"inputs grew from {old:,.0f} to {new:,.0f} tokens on average"
+
+
+def _longer_outputs(before: Side, after: Side) -> str | None:
+    if before.lengths is None or after.lengths is None:
+        return None
+    for which, old, new in zip(
+        ("a typical answer", "the longest tenth of answers"), before.lengths, after.lengths, strict=True
+    ):
+        if new >= 1.1 * old + 2:
+            return f"answers grew: {which} went from {old:,} to {new:,} tokens"
+    if after.event_lengths and bunch(after.event_lengths) and after.usual_cap == before.usual_cap:
+        return f"more answers run to {after.event_lengths[1]:,.0f} tokens, though a typical one is no longer"
+    return None
 
 
 def _relabelled(comparison: Comparison) -> str | None:

@@ -21,6 +21,12 @@ _COUNTS = {
 }
 _BUCKETS = ((3 * HOUR, 60), (12 * HOUR, 300), (2 * DAY, 900), (120 * DAY, HOUR), (730 * DAY, 3 * HOUR))
 _FEWEST_UNREASONED = 20
+_RATE_NAMES = {
+    "truncated": "cut rate",
+    "interrupted": "rate of interruptions",
+    "no_reason": "share with no reason",
+    "suspected": "rate of hidden cuts",
+}
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,10 @@ class Timeline:
 
 def metrics_named(names: Sequence[str] = ()) -> list[Metric]:
     return [Metric.named(name) for name in dict.fromkeys(names or DEFAULT_METRICS)]
+
+
+def rate_name(metric: str) -> str:
+    return _RATE_NAMES.get(metric, f"rate of {metric}")
 
 
 def bucket_width(span: float) -> int:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from audit.reports.changes.series import Metric, Timeline, hourly_series, suitably_bucketed
-from audit.stats.arrays import runs
 from audit.stats.changepoints import Change, Detection, detect, discoveries, refine_onset
-from audit.store.database import as_json
 from audit.store.scoped import ScopedLogs
 from audit.times import HOUR
 
@@ -49,30 +48,34 @@ def histories(logs: ScopedLogs, metrics: list[Metric]) -> list[History]:
     for metric in metrics:
         hourly = hourly_series(logs, metric)
         found += [
-            _history(metric, series, hourly[route]) for route, series in suitably_bucketed(logs, metric, hourly).items()
+            history_of(metric, series, hourly[route])
+            for route, series in suitably_bucketed(logs, metric, hourly).items()
         ]
     # A series without events cannot give a discovery, so it does not raise the bar for the others.
-    tested = [history for history in found if history.series.k.any()]
-    changed = discoveries([history.detection.p_value for history in tested])
-    rising = discoveries([history.recent_p_value for history in tested])
-    for history, has_changed, is_rising in zip(tested, changed, rising, strict=True):
+    find_shifts([history for history in found if history.series.k.any()])
+    return found
+
+
+def find_shifts(tested: list[History], passed_over: int = 0) -> None:
+    """Keep what stands out among all the series, including those ``passed_over`` as plainly steady."""
+    steady = [1.0] * passed_over
+    changed = discoveries([history.detection.p_value for history in tested] + steady)
+    rising = discoveries([history.recent_p_value for history in tested] + steady)
+    for history, has_changed, is_rising in zip(tested, changed, rising, strict=False):
         history.shifts = [_shift(history.series, change) for change in history.detection.changes] if has_changed else []
         if is_rising and history.recent_p_value < _RECENT_ALPHA:
             _add_recent(history)
         _bound(history)
-    for metric in metrics:
-        _refine(logs, metric, [history for history in found if history.metric == metric and history.shifts])
-    return found
 
 
-def _history(metric: Metric, series: Timeline, hourly: Timeline) -> History:
+def history_of(metric: Metric, series: Timeline, hourly: Timeline | None = None) -> History:
     detection = latest = _with_bursts_as_spikes(detect(series.n, series.k, bucket_hours=series.hours), series)
     recent_start = series.time(detection.recent_start)
-    if series.width > HOUR:
+    if hourly and series.width > HOUR:
         skipped = max(len(hourly.n) - _RECENT_HISTORY_HOURS, 0)
         latest = detect(hourly.n[skipped:], hourly.k[skipped:])
         recent_start = hourly.time(skipped + latest.recent_start)
-    is_current = series.time(len(series.n)) > hourly.time(len(hourly.n) - 2)
+    is_current = hourly is None or series.time(len(series.n)) > hourly.time(len(hourly.n) - 2)
     return History(metric, series, detection, latest.recent_p_value if is_current else 1.0, recent_start)
 
 
@@ -122,24 +125,16 @@ def _bound(history: History) -> None:
         shifts[i] = replace(shift, settled=min(shift.settled, shift.until - 0.15 * (shift.until - shift.onset)))
 
 
-def _refine(logs: ScopedLogs, metric: Metric, changed: list[History]) -> None:
-    sharp: list[tuple[History, int]] = []
-    windows = []
-    for history in changed:
-        series = history.series
-        for i, shift in enumerate(history.shifts):
-            margin = 3 * series.width
-            since, until = max(shift.earliest - margin, shift.since), min(shift.latest + margin, shift.until)
-            records = series.n[max(series.index(since), 0) : series.index(until) + 1].sum()
-            is_sharp = shift.latest - shift.earliest <= _SHARP_BUCKETS * series.width and shift.settled == shift.onset
-            if is_sharp and records <= _MOST_RECORDS_TO_REFINE:
-                windows.append({"window": len(sharp), "route_id": series.route_id, "since": since, "until": until})
-                sharp.append((history, i))
-    if not windows:
-        return
-    for window, records in runs(logs.arrays("onset_records", metric=metric.bound(), wanted=as_json(windows)), "window"):
-        history, i = sharp[window]
-        shift, seconds, events = history.shifts[i], records["seconds"], records["is_event"]
+def refine(history: History, all_seconds: NDArray[np.float64], all_events: NDArray[np.bool_]) -> None:
+    """Date each sharp change from the answers around it."""
+    width = history.series.width
+    for i, shift in enumerate(history.shifts):
+        bounds = max(shift.earliest - 3 * width, shift.since), min(shift.latest + 3 * width, shift.until)
+        start, stop = np.searchsorted(all_seconds, bounds)
+        is_sharp = shift.latest - shift.earliest <= _SHARP_BUCKETS * width and shift.settled == shift.onset
+        if not is_sharp or stop - start > _MOST_RECORDS_TO_REFINE:
+            continue
+        seconds, events = all_seconds[start:stop], all_events[start:stop]
         best, earliest, latest = refine_onset(events, history.detection.dispersion)
         agrees = best > 0 and shift.direction * (events[best:].mean() - events[:best].mean()) > 0
         if agrees and shift.earliest <= seconds[best] <= shift.latest and seconds[best] > seconds[0]:
@@ -150,5 +145,4 @@ def _refine(logs: ScopedLogs, metric: Metric, changed: list[History]) -> None:
                 earliest=float(seconds[earliest - 1]),
                 latest=float(seconds[latest]),
             )
-    for history in changed:
-        _bound(history)
+    _bound(history)

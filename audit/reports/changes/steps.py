@@ -8,11 +8,10 @@ from typing import Annotated
 
 import numpy as np
 
-from audit.reports.changes.explanations import Comparison, Part, Side, explain
+from audit.reports.changes.explanations import Comparison, Window, comparisons, explain
 from audit.reports.changes.series import Timeline
 from audit.reports.changes.shifts import History, Shift
 from audit.stats.arrays import dense
-from audit.store.database import as_json
 from audit.store.scoped import ScopedLogs
 from audit.times import DAY, from_epoch
 
@@ -40,11 +39,12 @@ class Step:
         dict[str, object] | None, "The `dimension` and `value` that carry it, with their shares and rates."
     ]
     cap_changed_at: Annotated[datetime | None, "When the lower cap was first asked for."]
-    excess: Annotated[int, "Events beyond `rate_before`."]
+    excess: Annotated[int, "Events beyond `rate_before`, until it ended or the newest record."]
     gradual: Annotated[bool, "Whether it is a ramp."]
     recent: Annotated[bool, "Whether it lies in the last two hours."]
     material: Annotated[bool, "Whether it is large enough to matter."]
     settled: datetime
+    counts: tuple[int, int]  # events and answers, until the next change
     carried_by: str | None
     reasons_lost: bool  # it rose only because other answers stopped logging a reason
     trend: list[float | None]
@@ -62,27 +62,27 @@ def measure_steps(logs: ScopedLogs, found: list[History]) -> Iterator[Step]:
     for metric in dict.fromkeys(history.metric for history in found if history.shifts):
         shifts = [(history, shift) for history in found if history.metric == metric for shift in history.shifts]
         windows = [
-            {"change": i, "route_id": history.series.route_id, **vars(shift)}
-            for i, (history, shift) in enumerate(shifts)
+            Window(
+                history.series.route_id,
+                shift.since,
+                shift.onset,
+                shift.earliest,
+                shift.latest,
+                shift.settled,
+                shift.until,
+            )
+            for history, shift in shifts
         ]
-        compared = logs.kept("compared", metric=metric.bound(), wanted=as_json(windows))
-        sides = {(side.change, side.side): side for side in logs.typed(Side, "change_sides", compared=compared)}
-        slices: dict[int, dict[str, list[Part]]] = {}
-        for part in logs.typed(Part, "change_slices", compared=compared):
-            slices.setdefault(part.change, {}).setdefault(part.dimension, []).append(part)
         by_route: dict[str, list[Step]] = {}
-        for i, (history, shift) in enumerate(shifts):
-            if (i, "before") in sides and (i, "after") in sides:
-                comparison = Comparison(metric, sides[i, "before"], sides[i, "after"], slices[i])
-                if comparison.change * shift.direction > 0:
-                    step = _step(history.series, shift, comparison, sides.get((i, "ramp")))
-                    by_route.setdefault(step.route_id, []).append(step)
+        for (history, shift), comparison in zip(shifts, comparisons(logs, metric, windows), strict=True):
+            if comparison and comparison.change * shift.direction > 0:
+                by_route.setdefault(history.series.route_id, []).append(_step(history.series, shift, comparison))
         for steps in by_route.values():
             yield from (_with_course(steps, i) for i in range(len(steps)))
 
 
-def _step(series: Timeline, shift: Shift, comparison: Comparison, ramp: Side | None) -> Step:
-    before, after = comparison.before, comparison.after
+def _step(series: Timeline, shift: Shift, comparison: Comparison) -> Step:
+    before, ramp, after = comparison.before, comparison.ramp, comparison.after
     rate_before, rate_after = before.k / before.n, after.k / after.n
     # Cuts lag a new cap by chance; the first record that asked for it does not.
     new_cap = before.event_cap_first_seen or after.event_cap_first_seen
@@ -120,6 +120,7 @@ def _step(series: Timeline, shift: Shift, comparison: Comparison, ramp: Side | N
         recent=shift.recent,
         material=is_material(rate_before, rate_after),
         settled=from_epoch(shift.settled),
+        counts=(sum(side.k for side in since_onset), sum(side.n for side in since_onset)),
         carried_by=explanation.carried_by,
         reasons_lost=bool(shift.direction > 0 and reasons_lost and comparison.metric.events != ("not_logged",)),
         trend=[
@@ -144,4 +145,6 @@ def _with_course(steps: list[Step], i: int) -> Step:
     )
     # After an incident the rate falls back; a second incident then restores nothing.
     restores = restores and not (i > 1 and sign > 0 and steps[i - 2].direction == "up")
-    return replace(step, ongoing=ended is None, ended=ended, restores=restores)
+    lasting = [later.counts for later in steps[i:] if ended is None or later.onset < ended]
+    excess = round(sum(events - step.rate_before * answers for events, answers in lasting))
+    return replace(step, ongoing=ended is None, ended=ended, restores=restores, excess=excess)
