@@ -18,19 +18,22 @@
 -- parses: usage.cache_read_input_tokens usage.cache_creation_input_tokens usage.cacheReadInputTokens
 -- parses: usage.cacheWriteInputTokens usage.cost amazon-bedrock-guardrailAction
 
+-- Some servers write false or an empty object where others write null.
+create or replace temp macro is_given(x) as x not in ('', 'false', '0', '[]', '{}');
+
 create or replace temp macro chat_choices(choices) as list_transform(choices, lambda c, place: {
-    choice: coalesce(try_cast(c.index as integer), place::integer - 1),
+    choice: coalesce(try_cast(try_cast(c.index as double) as integer), place::integer - 1),
     reason: coalesce(
         nullif(c.native_finish_reason, ''), nullif(c.provider_specific_fields.native_finish_reason, ''), c.finish_reason
     ),
     hint: coalesce(
-        if(c.message.refusal <> '', 'restricted', null),
+        if(is_given(c.message.refusal), 'restricted', null),
         -- LiteLLM's translation is no evidence: it calls a paused turn "length".
         gateway_hint(c.native_finish_reason, c.finish_reason),
         if(is_error(c.error), 'errored', null),
         -- A call that the request forced ends with "stop".
         if(
-            len(c.message.tool_calls) > 0 or c.message.function_call.name <> '' or c.finish_reason = 'tool_calls',
+            len(c.message.tool_calls) > 0 or is_given(c.message.function_call.name) or c.finish_reason = 'tool_calls',
             'tool_call',
             null
         )
@@ -38,11 +41,11 @@ create or replace temp macro chat_choices(choices) as list_transform(choices, la
 });
 
 create or replace temp macro gemini_choices(candidates) as list_transform(candidates, lambda c, place: {
-    choice: coalesce(try_cast(c.index as integer), place::integer - 1),
+    choice: coalesce(try_cast(try_cast(c.index as double) as integer), place::integer - 1),
     reason: coalesce(c.finishReason, c.finish_reason),
     -- Gemini says STOP when it hands off to a function.
     hint: if(
-        len(list_filter(c.content.parts, lambda p: coalesce(p.functionCall.name, p.function_call.name) <> '')) > 0,
+        len(list_filter(c.content.parts, lambda p: is_given(coalesce(p.functionCall.name, p.function_call.name)))) > 0,
         'tool_call',
         null
     )

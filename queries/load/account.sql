@@ -39,6 +39,10 @@ group by source_id;
 -- Forget the rows of $source_id at $positions, a JSON array, which Python will read again.
 delete from records where source_id = $source_id and position in (select unnest($positions::json::bigint[]));
 
+-- query: drop_rest
+-- Forget the rows of $source_id from $position on, which Python will read again.
+delete from records where source_id = $source_id and position >= $position;
+
 -- query: count
 -- One row per source.
 select

@@ -102,7 +102,8 @@ end;
 
 create or replace temp macro misread_fields() as [
     'timestamp', 'http_status', 'stream_started', 'bytes_emitted', 'schema_valid', 'fallback_attempt', 'latency_ms',
-    'input_units', 'output_units', 'max_output_units', 'reasoning_units', 'stream_finished', 'cache_hit', 'choice'
+    'input_units', 'output_units', 'max_output_units', 'reasoning_units', 'stream_finished', 'cache_hit', 'choice',
+    'cost_usd'
 ];
 
 -- A reason is a word. Anything the size of a sentence may be a reply, so only its length is kept.
@@ -194,7 +195,10 @@ end;
 
 create or replace temp macro as_cost(x) as case when x is not null then
     list_filter(
-        [try_cast(coalesce(if(starts_with(x, '{'), try(x ->> 'total'), null), ltrim(x, '$')) as double)],
+        [coalesce(
+            try_cast(coalesce(if(starts_with(x, '{'), try(x ->> 'total'), null), ltrim(x, '$')) as double),
+            as_duration(ltrim(x, '$'), null)  -- with a comma
+        )],
         lambda cost: cost between 0 and 1e9
     )[1]
 end;

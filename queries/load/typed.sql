@@ -25,6 +25,7 @@ converted as (
         as_flag(stream_finished) as finished,
         as_flag(cache_hit) as cached,
         as_count(choice, choice_number) as choice_index,
+        as_cost(cost_usd) as dollars,
         reason_rewritten::boolean as rewritten,
         nullif(output_began::boolean, false) as began,
         as_reason(native_reason) as reason,
@@ -72,7 +73,7 @@ select
     rewritten as reason_rewritten,
     span,
     as_user_key(user_key, "user") as user_key,
-    as_cost(cost_usd) as cost_usd,
+    dollars as cost_usd,
     left(as_id(response_id), 400) as response_id,
     began as output_began,
     logged_by,
@@ -104,5 +105,6 @@ select
         | misread_bit(converted.reasoning_units, reasoning, 10)
         | misread_bit(converted.stream_finished, finished, 11)
         | misread_bit(converted.cache_hit, cached, 12)
-        | misread_bit(converted.choice, choice_index, 13) as misread
+        | misread_bit(converted.choice, choice_index, 13)
+        | misread_bit(converted.cost_usd, dollars, 14) as misread
 from converted

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from audit.ingest.load.formats import RECORD, formats
 from audit.ingest.load.paths import FILE_NAME, Steps, segments
 from audit.ingest.load.plan import Plan
 from audit.ingest.load.statement import BODY_TYPE, TextFields
@@ -32,12 +33,16 @@ class _Reader:
         self.whole = plan.as_text | {steps[0].lower() for places in plan.mapped for steps in places}
 
         seen, unseen = self._paths()
+        self.whole |= {key.lower() for key in unseen}
         for steps in (steps for places in seen.values() for steps in places):
             if len(steps) == 1:
                 self.whole |= {steps[0].lower()}
             else:
                 _add(self.shape, steps)
         body = {place: self._body_keys(place) for place in plan.bodies}
+        signs = [[self._spelt(sign.steps) for sign in signs if not sign.is_negated] for signs in plan.format.signs]
+        for steps in (steps for parts in signs for steps in parts if len(steps) > 1):
+            _add(self.shape, steps)
         objects = [f"{self._object(key)} as {_alias(key)}" for key in self.shape]
 
         columns = self.fields.columns
@@ -52,6 +57,9 @@ class _Reader:
         # A key that the sample lacked is not read, only watched: a row that has it goes through Python.
         watched = [text for key in unseen if (text := self._text(key)) != "null::varchar"]
         columns["is_watched"] = f"{_coalesce(watched)} is not null" if watched else "false"
+        if signs:  # so does a row that some other program wrote
+            signed = " or ".join(" and ".join(f"{self._part(steps)} is not null" for steps in parts) for parts in signs)
+            columns["is_watched"] += f" or not ({signed})"
 
         self.fields.values["columns"] = self.json_columns or dict(plan.columns)
         self.fields.steps = {
@@ -72,7 +80,16 @@ class _Reader:
                 if first.lower() not in spelt and not (() in self.plan.bodies and first in _body_shape()):
                     unseen[first.lower()] = first
         others = (name for name, _ in self.plan.columns if squashed(name) in self.plan.format.trees[0].branches)
-        return seen, [*unseen.values(), *(name for name in others if name.lower() not in spelt)]
+        own = self.plan.format.trees[0].branches
+        added = (key for key in formats()[RECORD].paths["native_reason"] if squashed(key) not in own)
+        return seen, [*unseen.values(), *added, *(name for name in others if name.lower() not in spelt)]
+
+    def _spelt(self, steps: Steps) -> Steps:
+        return next((key for key in self.plan.keys if squashed(key) == squashed(steps[0])), steps[0]), *steps[1:]
+
+    def _part(self, steps: Steps) -> str:
+        is_object = len(steps) == 1 and steps[0] in self.shape
+        return _alias(steps[0]) if is_object else self._value(steps)
 
     def _body_keys(self, place: Steps) -> list[str]:
         for steps in _body_paths():

@@ -75,6 +75,10 @@ class CallReader:
             frames = (*sighting.frames[:-1], sighting.frames[-1]._replace(value={"timestamp": _own_time(sighting)}))
             yield format, self._row(Sighting(format, frames), folded, position, tally, sighting.frames)
 
+    def begins_a_stream(self, document: Document) -> bool:
+        found = (item for item in self.finder.sightings(document) if item.format.name in (RESPONSE, STREAM))
+        return any(Streams().feed(item.frames[-1].value, None) for item in found)
+
     def _row(
         self,
         sighting: Sighting,

@@ -40,7 +40,7 @@ class Sign:
     is_negated: bool
 
     def holds(self, row: Row) -> bool:
-        values = values_at(row, self.steps)
+        values = (value for value in values_at(row, self.steps) if value != "null")  # as a dump to text writes it
         return self.is_negated != any(self.value is None or str(value).lower() == self.value for value in values)
 
 

@@ -7,11 +7,12 @@ files, pass through Python as a stream, into a spool of text fields that the eng
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import groupby, islice
 
 from audit.config import Reading
 from audit.errors import AuditError, QueryError
@@ -221,7 +222,17 @@ class Loader:
                 positions = unknown  # this log just lacks reasons
         if positions:
             self.database.run("load/account:drop_rows", source_id=load.source_id, positions=as_json(positions))
-            self._through_python(load, load.opened.documents({*positions}))
+            self._through_python(load, self._doubtful_rows(load, positions))
+
+    def _doubtful_rows(self, load: FileLoad, positions: list[int]) -> Iterator[Document]:
+        """Those rows; and from where a stream begins, every row, since the engine may have taken its other pieces."""
+        for position, row in groupby(load.opened.documents({*positions}), lambda document: document.position):
+            documents = list(row)
+            if any(map(self.reader.begins_a_stream, documents)):
+                self.database.run("load/account:drop_rest", source_id=load.source_id, position=position)
+                yield from load.opened.documents(range(position, sys.maxsize))
+                return
+            yield from documents
 
     def _insert(self, format: Format, text: TextFields, loads: list[FileLoad]) -> None:
         if format.has_body and "files" in text.values:

@@ -52,12 +52,7 @@ class OpenedFile:
 
     def documents(self, wanted: Container[int] | None = None) -> Documents:
         """All its rows, or those at the ``wanted`` positions."""
-        if self.layout in (LINES, SSE, PROSE):
-            with self._text() as text:
-                flags = {"is_sse": self.layout == SSE, "has_prose": self.layout == PROSE}
-                yield from line_documents(self.file.name, text, wanted=wanted, **flags)
-        else:
-            yield from (row for row in self._all_documents(wanted) if wanted is None or row.position in wanted)
+        yield from (row for row in self._all_documents(wanted) if wanted is None or row.position in wanted)
 
     def probes(self) -> Documents:
         """A few rows from further down, since a long log is often several files joined."""
@@ -87,7 +82,11 @@ class OpenedFile:
         return copy
 
     def _all_documents(self, wanted: Container[int] | None) -> Documents:
-        if self.layout == EVAL:
+        if self.layout in (LINES, SSE, PROSE):
+            with self._text() as text:
+                flags = {"is_sse": self.layout == SSE, "has_prose": self.layout == PROSE}
+                yield from line_documents(self.file.name, text, wanted=wanted, **flags)
+        elif self.layout == EVAL:
             yield from eval_documents(self.file.name, self.file.path)
         elif self.layout == PARQUET:
             yield from self._parquet_documents(wanted)

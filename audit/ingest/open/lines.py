@@ -13,6 +13,7 @@ from audit.model import Row
 _BLANK = " \t\r\n\v\f"  # as DuckDB has it, so that both number the rows alike
 _OPENING = re.compile(r'\{\s*"([^"]{0,200})')
 _MOST_TRIES = 20  # in one line, so that a cut line full of objects takes linear time
+_SHOW_THE_KEYS = 8  # the first rows, by whose keys a row in a damaged line is told from a nested object
 _LOGGERS_TIME = re.compile(r"\W?(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)")
 _SIGN_OF_DAMAGE = re.compile(
     r'\{\s*"|"\s*:\s*["\d{\[tfn]|(finish|stop|done)_?reason|^\s*\{|[\x00-\x08\ufffd]', re.IGNORECASE
@@ -23,7 +24,7 @@ _SSE_FRAMING = re.compile(r"\ufeff?(?:data: ?|(?:event|id|retry)?:.*)")
 def line_documents(
     name: str, text: TextIO, *, is_sse: bool = False, has_prose: bool = False, wanted: Container[int] | None = None
 ) -> Documents:
-    """With ``has_prose``, a line that shows no sign of data is no damage. ``wanted`` picks rows by position."""
+    """With ``has_prose``, a line that shows no sign of data is no damage. Rows not ``wanted`` may be left out."""
     keys_seen: set[tuple[str, ...]] = set()
     for position, number, block in _blocks(name, text, is_sse, wanted):
         try:
@@ -60,7 +61,7 @@ def rows_in(text: str, keys_seen: Container[tuple[str, ...]] = ()) -> tuple[list
             continue
         # After damage, or in a repr, an object may be a nested one. Those follow one of these marks.
         may_be_nested = before.rstrip().endswith((":", "[", ",", "'", "=")) and (failures or {*before} & {*"\"'("})
-        if not may_be_nested or tuple(row) in keys_seen:
+        if not may_be_nested or (tuple(row) in keys_seen and not before.endswith("'")):
             rows.append(row)
             residue, done = residue + before, end
     if not rows and not text.lstrip().startswith('{"'):
@@ -88,7 +89,7 @@ def _blocks(name: str, text: TextIO, is_sse: bool, wanted: Container[int] | None
         if not (trimmed := line.rstrip(_BLANK)):
             continue
         position += 1
-        is_wanted = wanted is None or position in wanted
+        is_wanted = wanted is None or position in wanted or position <= _SHOW_THE_KEYS
         if block and not (is_wanted and line[0] in ' \t"}])'):
             yield *start, "".join(block)
             block, size = [], 0

@@ -1,0 +1,197 @@
+"""A file gives the same records and the same account, whether the engine reads it by itself or Python does."""
+
+import csv
+import gzip
+import io
+import json
+import random
+import re
+from contextlib import closing
+
+import polars as pl
+import pytest
+from made_up_logs import FAILURE, LOGS, TIME, chat, chunk, gemini, message
+from support import SECRET, call, write
+
+from audit.config import FieldPath, Reading
+from audit.ingest.load import loader
+from audit.ingest.load.streams import Streams
+from audit.ingest.open.files import find_files
+from audit.store.database import Database
+from audit.workspace import Workspace
+
+SAMPLE = 12
+ODD_VALUES = [None, "", "n/a", 0, -1, 2.5, True, [], {}, ["x"], {"x": 1}]
+LATE_KEYS = [
+    {"route": "late"}, {"tenant": "acme"}, {"max_tokens": 7}, {"user_id": "u"}, {"status_code": 500}, {"cost": 0.5},
+    {"error": FAILURE}, {"finish_reason": "length"}, {"MAX_TOKENS": 7}, {"note": SECRET}, {"attempt": 2},
+]  # fmt: skip
+STRANGERS = [
+    {}, {"level": "info", "msg": "started"}, {"timestamp": TIME, "route": "r", "event": "boot"},
+    {"model": "m", "object": "list", "data": [{"embedding": [0.1]}]}, {"error": FAILURE}, call(1, "length"),
+    {"a": {"b": chat("chat-deep", "length")}}, {"calls": [chat("chat-one", "stop"), chat("chat-two", "length")]},
+    chunk("chat-chunk"), message("msg_stranger", "max_tokens"),
+]  # fmt: skip
+
+
+def rows_of(name):
+    _, text, _ = LOGS[name]
+    if name == "openrouter":
+        return list(csv.DictReader(io.StringIO(text)))
+    try:
+        whole = json.loads(text)
+    except ValueError:
+        return [json.loads(line) for line in re.findall(r"\{.*\}", text.replace("\r", "\n"))]
+    return whole if isinstance(whole, list) else [whole]
+
+
+def copy_of(row, number):
+    """The row as another call's."""
+    return json.loads(re.sub(r'"((?:chat-|msg_|resp_|call-|obs-|gen-|req-)\w+)', rf'"\1-{number:012}', json.dumps(row)))
+
+
+def places(value):
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(inner)
+
+
+def odd_row(row, rng):
+    """Anything but what docs/exports.md says that the sample must show: a spelling, a part as text, a second call."""
+    holder, key = rng.choice(list(places(row)))
+    if key == "id" and "raw" in row:  # it would make two calls of one
+        return row
+    match rng.randrange(7):
+        case 0:
+            del holder[key]
+        case 1 | 2:
+            holder[key] = rng.choice(ODD_VALUES)
+        case 3 if isinstance(holder[key], str):
+            holder[key] = holder[key].upper()
+        case 3 if key == "response" or not isinstance(holder[key], dict | list):
+            holder[key] = json.dumps(holder[key])
+        case 4:
+            row |= rng.choice(LATE_KEYS)
+        case 5:
+            return rng.choice(STRANGERS)
+        case 6:
+            return copy_of(rng.choice(rows_of(rng.choice(list(LOGS)))), rng.randrange(10**9))
+    return row
+
+
+def damaged(line, rng):
+    cut = line[: rng.randrange(1, len(line))]
+    return rng.choice([
+        cut, cut + line, line + line, b"", b"  ", b"null", b"[]", b"7", b"Traceback (most recent call last):",
+        b"INFO " + line, line + b",", line + b"\r", b"\xef\xbb\xbf" + line, b"\0\0" + line,
+        line.replace(SECRET.encode(), b"\xff"), line.replace(SECRET.encode(), b"\\ud83d"),
+        line.replace(SECRET.encode(), b"\t"), line.replace(b": 7", b": NaN"), repr(json.loads(line)).encode(),
+    ])  # fmt: skip
+
+
+def made_up_rows(name, rng, count=120):
+    """The sample is regular, so that every oddity comes as a surprise."""
+    usual = rows_of(name)
+    rows = [copy_of(usual[i % len(usual)], i // len(usual)) for i in range(count)]
+    rows = [odd_row(row, rng) if i > SAMPLE and rng.random() < 0.6 else row for i, row in enumerate(rows)]
+    # Python reads all that follows a piece of a stream, so those come last.
+    return rows[:SAMPLE] + sorted(rows[SAMPLE:], key=lambda row: Streams().feed(row, None))
+
+
+def as_lines(rows, rng):
+    lines = [json.dumps(row).encode() for row in rows]
+    return b"\n".join(damaged(line, rng) if i > SAMPLE and rng.random() < 0.2 else line for i, line in enumerate(lines))
+
+
+def as_table(rows, rng):
+    text = io.StringIO()
+    table = csv.DictWriter(
+        text, list(dict.fromkeys(key for row in rows[:SAMPLE] for key in row)), extrasaction="ignore"
+    )
+    table.writeheader()
+    for i, row in enumerate(rows):
+        table.writerow({key: json.dumps(cell) if isinstance(cell, dict | list) else cell for key, cell in row.items()})
+        text.write(rng.choice(["\n", "a,b\n", "x," * 40 + "\n"]) if i > SAMPLE and rng.random() < 0.1 else "")
+    return text.getvalue()
+
+
+def as_parquet(rows, rng):
+    """Each column is text, as in a dump of a database."""
+    columns = dict.fromkeys(key for row in rows[:SAMPLE] for key in row)
+    cells = {key: [row.get(key) for row in rows] for key in columns}
+    texts = {key: [x if x is None or isinstance(x, str) else json.dumps(x) for x in cells[key]] for key in columns}
+    pl.DataFrame(texts, schema=dict.fromkeys(columns, pl.String)).write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+LAYOUTS = {
+    "lines": as_lines,
+    "gzip": lambda rows, rng: gzip.compress(as_lines(rows, rng)),
+    "array": lambda rows, rng: json.dumps(rows, indent=rng.choice([None, 1])),
+    "csv": as_table,
+    "parquet": as_parquet,
+}
+FOR_THE_ENGINE = [
+    "decisions", "chat", "responses", "anthropic", "gemini", "before_and_after_a_rewrite", "wrapped", "openai_batch",
+    "anthropic_batch", "vertex_batch", "litellm", "spend_logs", "openrouter",
+]  # fmt: skip
+ACCOUNT = ("calls", "without_id", "skipped", "unreadable", "unreadable_lines", "bad_values")
+
+
+def read(path, sampled, monkeypatch, reading=None):
+    """The records as they were loaded, the account of each file, and the files that the engine read by itself."""
+    by_the_engine = set()
+
+    class Watched(loader.Loader):
+        def _settle(self, load, *others):
+            by_the_engine.add(load.opened.file.path.name)
+            super()._settle(load, *others)
+
+    monkeypatch.setattr(loader, "SAMPLED_ROWS", (sampled,) * 3)
+    with closing(Workspace()) as workspace, closing(Database(workspace.resources)) as database:
+        sources = Watched(database, reading or Reading()).load(find_files([str(path)], workspace.scratch)).sources
+        query = "select to_json(r) from records as r order by source_id, position, choice, request_id, native_reason"
+        found = [json.loads(text) | {"doubt": None} for (text,) in database.each_row(query)]
+    return found, {source.name: [getattr(source, key) for key in ACCOUNT] for source in sources}, by_the_engine
+
+
+def assert_alike(folder, monkeypatch, for_the_engine, reading=None):
+    records, account, unused = read(folder, 10**6, monkeypatch, reading)
+    bulk_records, bulk_account, used = read(folder, SAMPLE, monkeypatch, reading)
+    assert (unused, {*for_the_engine} - used) == (set(), set())
+    assert bulk_account == account
+    for bulk_record, record in zip(bulk_records, records, strict=True):
+        assert bulk_record == record
+    return records
+
+
+@pytest.mark.parametrize(
+    ("layout", "names"),
+    [
+        ("lines", list(LOGS)),
+        ("gzip", ["chat"]),
+        ("array", ["decisions", "gemini"]),
+        ("csv", ["spend_logs", "openrouter"]),
+        ("parquet", ["decisions", "wrapped"]),
+    ],
+)
+def test_both_paths_agree(layout, names, monkeypatch):
+    for name in names:
+        rng = random.Random(f"{layout} {name}")
+        write(f"logs/{name}", LAYOUTS[layout](made_up_rows(name, rng), rng))
+    assert len(assert_alike("logs", monkeypatch, {*names} & {*FOR_THE_ENGINE})) > 50 * len(names)
+
+
+def test_both_paths_agree_on_mapped_fields(monkeypatch):
+    rng = random.Random(0)
+    write("logs/litellm", as_lines(made_up_rows("litellm", rng), rng))
+    fields = {"route_id": FieldPath(("nowhere", "response.choices[-1].finish_reason"), pattern="^(..)")}
+    labels = {"file": FieldPath(("$file",)), "size": FieldPath(("response.usage.prompt_tokens",))}
+    records = assert_alike("logs", monkeypatch, ["litellm"], Reading(fields=fields, labels=labels))
+    assert {"le", "st"} < {record["route_id"] for record in records}
+
+
+def test_a_late_stream_is_folded_with_its_last_piece(monkeypatch):
+    write("logs/gemini", [*[gemini("STOP")] * 2 * SAMPLE, gemini(None), gemini("MAX_TOKENS")])
+    records = assert_alike("logs", monkeypatch, ["gemini"])
+    assert [record["native_reason"] for record in records] == ["STOP"] * 2 * SAMPLE + ["MAX_TOKENS"]
