@@ -42,21 +42,15 @@ def test_every_configuration_loads():
             assert load_config(write("example.toml", block)).reading.fields
 
 
-LANGSMITH = {
-    "id": "run-1", "run_type": "llm", "name": "r", "start_time": TIME, "trace_id": "t", "status": "success",
-    "completion_tokens": 7, "outputs": chat("chat-a", "length"),
-    "extra": {"metadata": {"ls_provider": "openai", "ls_model_name": "m", "ls_max_tokens": 7}},
-}  # fmt: skip
 HELICONE = {
     "request_id": "call-1", "request_created_at": TIME, "request_path": "r", "response_model": "m", "delay_ms": 5,
     "response_status": 200, "request_body": {"max_tokens": 7}, "response_body": chat("chat-a", "length"),
 }  # fmt: skip
 
 
-@pytest.mark.parametrize(("block", "row"), [(1, LANGSMITH), (2, HELICONE)])
-def test_recipes(block, row):
-    write("audit.toml", blocks("exports.md", "toml")[block])
-    rows = records(write("export.jsonl", [row]))
+def test_the_helicone_recipe():
+    write("audit.toml", blocks("exports.md", "toml")[1])
+    rows = records(write("export.jsonl", [HELICONE]))
     assert pick(rows, "route_id", "model_alias", "cause", "output_units", "max_output_units") == [
         ("r", "m", "output_cap", 7, 7)
     ]
