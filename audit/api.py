@@ -23,6 +23,7 @@ from audit.times import zone_named
 from audit.workspace import Workspace
 
 Names = str | Iterable[str]
+Sides = Mapping[str, Names] | Names
 ConfigSource = Config | str | PathLike[str] | None
 _MOST_PATHS_SHOWN = 8
 
@@ -43,15 +44,13 @@ def open_logs(
     The keywords are the command line's options. ``audit.toml`` is read only if it is given as ``config``.
     """
     flat = [item for given in inputs for item in (given if isinstance(given, list | tuple) else [given])]
-    if isinstance(field, Mapping):
-        field = [f"{name}={path}" for name, paths in field.items() for path in texts(paths)]
     settings = _config(config)
     request = Request(
         [fspath(item) if isinstance(item, PathLike) else item for item in flat],
         fspath(db) if db else None,
         settings,
         settings.path,
-        texts(field),
+        _assignments(field),
         input_format,
         tz,
         strict,
@@ -134,7 +133,7 @@ class Logs:
         **values: object,
     ) -> Logs:
         """The records that also pass these filters: ``where("tenant!=test", route="chat", since="7d")``."""
-        named = [f"{name}={text}" for name, value in values.items() for text in texts(value)]
+        named = _assignments(values)
         routes, models = (texts(names) if names is not None else [] for names in (route, model))
         return replace(
             self, _logs=narrowed(self._logs, [*conditions, *named], since, until, routes, models, exclude_probes)
@@ -167,10 +166,19 @@ class Logs:
 
     def caps(self, target: float | str = "0.1%") -> Report:
         """What cap do I need?"""
-        from audit.reports.caps import measure_caps, present_caps
+        from audit.reports.caps.advice import measure_caps
+        from audit.reports.caps.report import present_caps
 
         rate = parse_rate("--target", str(target))
         return self._finished(present_caps(self._logs, measure_caps(self._logs, rate), rate))
+
+    def compare(self, old: Sides, new: Sides, within: Names | None = None) -> Report:
+        """Is the new model safe to roll out? Each side is ``"model=a"``, a list of those, or ``{"model": "a"}``."""
+        from audit.reports.compare import measure_compare, present_compare
+
+        sides = _assignments(old), _assignments(new)
+        rows = measure_compare(self._logs, *sides, None if within is None else texts(within))
+        return self._finished(present_compare(self._logs, rows, *sides))
 
     def records(
         self,
@@ -239,6 +247,13 @@ class Logs:
             return report
         charts = report.draw_charts()
         return replace(report, sections=[section.held() for section in report.sections], draw_charts=lambda: charts)
+
+
+def _assignments(given: Mapping[str, object] | Names) -> list[str]:
+    """As ``NAME=VALUE``."""
+    if isinstance(given, Mapping):
+        return [f"{name}={text}" for name, value in given.items() for text in texts(value)]
+    return texts(given)
 
 
 def _config(source: ConfigSource) -> Config:

@@ -48,3 +48,10 @@ def squashed(key: str) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.0f}" if amount >= 100 or amount == 0 else f"${amount:.2f}" if amount >= 0.005 else "under $0.01"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("day", 86_400), ("hour", 3600)):
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(max(round(seconds / 60), 1), "minute")

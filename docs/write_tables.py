@@ -5,7 +5,8 @@ from pathlib import Path
 
 from audit.fields import FIELDS
 from audit.model import FileOutcome, Finding, meanings
-from audit.reports import caps, groups, review, shadow, unmapped, violations
+from audit.reports import compare, groups, review, shadow, unmapped, violations
+from audit.reports.caps import advice
 from audit.reports.changes import moment, report, steps
 from audit.reports.findings import DECLARED
 from audit.reports.incidents import measure
@@ -21,7 +22,8 @@ SECTIONS = {
     "`changes`, in `changes` and `review`": steps.Step,
     "`unchanged`, in `changes`": report.Unchanged,
     "`at`, in `changes --at`": moment.MomentTest,
-    "`caps`, in `caps` and `review`": caps.CapAdvice,
+    "`caps`, in `caps` and `review`": advice.CapAdvice,
+    "`comparisons`, in `compare`": compare.SideBySide,
     "`rules`, in `violations` and `review`": violations.Outcome,
     "`raw_values`, in `review`": review.RawValue,
     "`sources`, in `ingest`": FileOutcome,

@@ -127,6 +127,22 @@ def caps(
 
 @app.command()
 @with_shared_options
+def compare(
+    options: ReportOptions,
+    old: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="The side to compare with. Required.")] = None,
+    new: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="The side to judge. Required.")] = None,
+    within: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Compare like for like within these. Default: tenant,day.")
+    ] = None,
+) -> int:
+    """Is the new model safe to roll out?"""
+    from audit.cli.reporting import WITHOUT_POSITIONS, answer
+
+    return answer(options, lambda logs: logs.compare(old or (), new or (), within or None), WITHOUT_POSITIONS)
+
+
+@app.command()
+@with_shared_options
 def violations(options: ReportOptions) -> int:
     """Did the gateway act safely?"""
     from audit.cli.reporting import answer

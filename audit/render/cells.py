@@ -12,7 +12,7 @@ from audit.phrases import listed, percent
 from audit.times import brief, spoken
 
 NOTHING = "-"
-NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "change"})
+NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "change", "suggestion"})
 # Control characters, and the marks that reorder or hide the text around them.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -26,6 +26,7 @@ _STATE_WORDS = {
     "admission_failure": "rejected",
     "unknown": "unknown",
 }
+_BASES = {"observed": "", "previous_cap": " as before", "extrapolated": " estimated"}
 _MARKS = {"ran_tool": "ran a tool", "reached_user": "reached the user", "from_cache": "cached"}
 
 
@@ -125,6 +126,7 @@ _OF_ROW: dict[str, Callable[[Row, Any, ZoneInfo], str | list[str]]] = {
     "before_after": lambda row, before, _: f"{percent(before)} before, {percent(row['rate_after'])} after",
     "explanation": lambda row, name, _: f"{name}: {row['evidence']}",
     "cap": lambda row, cap, _: "" if cap is None else f"{cap:,}{' inferred' if row['cap_inferred'] else ''}",
+    "suggestion": lambda row, cap, _: "" if cap is None or row["_has_room"] else f"{cap:,}{_BASES[row['basis']]}",
     "identity": lambda row, action, _: action or row["custom_id"] or row["request_id"] or f"row {row['position']}",
     "marks": lambda row, *_: ", ".join(words for key, words in _MARKS.items() if row[key]),
     "route": lambda row, route, _: " / ".join(

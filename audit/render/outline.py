@@ -14,6 +14,7 @@ _MOST_OF_A_KIND = 5
 _SHOWN_BY_SECTIONS = {
     "changes": ("rate_rose", "recent_rise"),
     "caps": ("cap_misses_target",),
+    "compare": ("new_side_worse",),
     "unmapped": ("unmapped_value",),
     "violations": ("rule_violated",),
     "mapping shadow": ("action_not_allowed", "state_differs"),

@@ -61,6 +61,8 @@ HIDDEN_CUTS = _declare(
 )
 UNMAPPED_VALUE = _declare("unmapped_value", "alert", "No table knows a stop reason.")
 CAP_MISSES_TARGET = _declare("cap_misses_target", "alert", "A route's cap surely cuts more than the target.")
+NEW_SIDE_WORSE = _declare("new_side_worse", "alert", "In `compare`, the new side is surely cut more often.")
+CAPS_DRIFT = _declare("caps_drift", "note", "An observed cap holds for the traffic seen, and routes drift.")
 CANNOT_JUDGE = _declare("cannot_judge", "warning", "A route logs no stop reason, so it has no rate.")
 MISSING_REASONS = _declare(
     "missing_reasons", "warning", "Over 5% of a route's answers have no reason, so its rate is a lower bound."

@@ -8,7 +8,8 @@ from typing import Annotated
 from audit.model import Column, Finding, Report, Section, as_row
 from audit.phrases import counted, percent
 from audit.reports import baseline, findings, violations
-from audit.reports.caps import ADVICE_COLUMNS, DEFAULT_TARGET, CapAdvice, caps_by_route, caps_section, measure_caps
+from audit.reports.caps.advice import CapAdvice, measure_caps
+from audit.reports.caps.report import caps_by_route
 from audit.reports.changes.report import Changes, change_findings, measure_changes
 from audit.reports.changes.series import metrics_named
 from audit.reports.changes.steps import Step, is_material
@@ -157,15 +158,14 @@ def _incident_finding(logs: ScopedLogs, incident: Incident, since: datetime) -> 
 
 def _sections(week: ScopedLogs, review: Review) -> list[Section]:
     routes = [route.row() | as_row(_against(route, review.past.get(route.route_id))) for route in review.week.routes]
-    short, ruled = [row for row in review.caps if row.misses_target], review.violations
+    ruled = review.violations
     return [
         Section("routes", "Each route against its own past", routes, _ROUTE_COLUMNS),
         Section.of("changes", "", Step, review.changes.steps),
         *incident_sections(week, review.changes.incidents),
         Section.of("raw_values", "Raw values that came or went", RawValue, review.raw_values, _VALUE_COLUMNS),
         *unmapped_sections(review.week.unmapped),
-        caps_section(review.caps, DEFAULT_TARGET),
-        Section.of(None, "Cap advice", CapAdvice, short, ADVICE_COLUMNS[:2]).as_cards(),
+        Section.of("caps", "", CapAdvice, review.caps),
         Section.of("rules", "", violations.Outcome, ruled.outcomes),
         violations.violation_list(week, ruled),
         Section.of(None, "Rules that failed", violations.Outcome, ruled.failed, violations.FAILURE_COLUMNS).as_cards(),

@@ -1,44 +1,90 @@
 """How long answers would be with no cap: the Kaplan-Meier estimate, in which a cut answer is a lower bound."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Z = 2.326  # one-sided 99%: a cap that proves too small costs more than a few spare tokens
+_TAIL_SHARE = 0.1
+_TAIL_INDEXES = (0.7, 20)  # the heaviest and the lightest tail that is believed
+
+
+class _Curve:
+    """One group's answers. Assumes that which cap a request got says nothing about how long its answer would be."""
+
+    def __init__(self, lengths: NDArray[Any], is_censored: NDArray[np.bool_]) -> None:
+        self.lengths, index = np.unique(lengths.astype(np.int64), return_inverse=True)
+        counts, censored = np.bincount(index), np.bincount(index, is_censored)
+        at_risk, ended = np.cumsum(counts[::-1])[::-1], counts - censored
+        self.longer = np.cumprod(1 - ended / at_risk)
+        # The number of answers that were free to reach each length: Peto's effective sample size.
+        still_free = np.cumprod(1 - censored / np.maximum(at_risk - ended, 1))
+        self.sample = len(lengths) * np.concatenate([[1.0], still_free[:-1]])
+        self.last, self.ends_in_a_cut = max(int(self.lengths[-1]), 1), bool(censored[-1])
+
+    def at(self, caps: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The share longer than each cap, which is an upper bound past the last cut; and the sample behind it."""
+        index = np.searchsorted(self.lengths, caps, side="right") - 1
+        return np.where(index >= 0, self.longer[index], 1.0), self.sample[np.maximum(index, 0)]
+
+    def extended(self, caps: NDArray[Any]) -> NDArray[np.float64]:
+        """With a Pareto tail where the data end, fitted with censoring to the longest tenth of finished answers."""
+        left = float(self.longer[-1])
+        first = max(int(np.argmax(self.longer <= left + _TAIL_SHARE * (1 - left))) - 1, 0)
+        exposure = float(np.diff(np.log(np.maximum(self.lengths[first:], 1))) @ self.longer[first:-1])
+        index = (
+            np.clip((self.longer[first] - left) / exposure, *_TAIL_INDEXES) if exposure else _TAIL_INDEXES[left == 0]
+        )
+        beyond = max(left, 1 / (self.sample[-1] + 1)) * (np.maximum(caps, self.last) / self.last) ** -index
+        return np.where(caps >= self.last, beyond, self.at(caps)[0])
 
 
 class Survival:
-    """Assumes that which cap a request got says nothing about how long its answer would be."""
+    """A weighted mix of groups, such as models, each with its own lengths and its own cuts."""
 
-    def __init__(self, lengths: NDArray[np.int64], ended: NDArray[np.int64], censored: NDArray[np.int64]) -> None:
-        """Counts for each length, in rising order."""
-        self.lengths = lengths
-        self.total = int(ended.sum() + censored.sum())
-        at_risk = np.cumsum((ended + censored)[::-1])[::-1]
-        self._longer = np.cumprod(1 - ended / at_risk)
-        # The number of answers that were free to reach each length: Peto's effective sample size.
-        still_free = np.cumprod(1 - censored / np.maximum(at_risk - ended, 1))
-        self._sample = self.total * np.concatenate([[1.0], still_free[:-1]])
-        self._last_is_cut = bool(censored[-1])
+    def __init__(self, parts: Sequence[tuple[float, NDArray[Any], NDArray[np.bool_]]]) -> None:
+        """For each group: its weight, its answers' lengths, and which of those are only lower bounds."""
+        whole = sum(weight for weight, _, _ in parts)
+        self._curves = [(weight / whole, _Curve(lengths, is_censored)) for weight, lengths, is_censored in parts]
+        self.total = sum(len(lengths) for _, lengths, _ in parts)
+        self._lengths = np.unique(np.concatenate([curve.lengths for _, curve in self._curves]))
+        self.longest = int(self._lengths[-1])
 
     def cut_rate(self, cap: int) -> float | None:
-        """The share of answers longer than ``cap``, or None beyond the longest cut, where nothing is known."""
-        if self._last_is_cut and cap > self.lengths[-1] + self.lengths[-1] // 100:
-            return None
-        index = int(np.searchsorted(self.lengths, cap, side="right")) - 1
-        return float(self._longer[index]) if index >= 0 else 1.0
+        """The share of answers longer than ``cap``, or None beyond the longest cut, where little is known."""
+        shares = [(weight * float(curve.at(np.array(cap))[0]), curve) for weight, curve in self._curves]
+        unknown = sum(share for share, curve in shares if curve.ends_in_a_cut and cap > curve.last + curve.last // 100)
+        rate = sum(share for share, _ in shares)
+        return None if unknown > 0.1 * rate else rate
 
     def smallest_cap(self, target: float, *, surely: bool = True) -> int | None:
         """The least length with at most ``target`` of answers beyond it, by default at 99% confidence."""
-        rates = _poisson_upper(self._longer * self._sample) / self._sample if surely else self._longer
+        parts = [(weight, *curve.at(self._lengths)) for weight, curve in self._curves]
+        rates = np.sum([weight * longer for weight, longer, _ in parts], axis=0)
+        if surely:
+            sample = 1 / np.sum([weight**2 / size for weight, _, size in parts], axis=0)
+            rates = _poisson_upper(rates * sample) / sample
         enough = np.flatnonzero(rates <= target)
-        return int(self.lengths[enough[0]]) if enough.size else None
+        return int(self._lengths[enough[0]]) if enough.size else None
+
+    def estimated_cap(self, target: float) -> float:
+        """The same with no confidence, and with tails extrapolated. At most a hundred times the longest answer."""
+        caps = np.geomspace(1, 100 * max(self.longest, 1), 1500)
+        rates = np.sum([weight * curve.extended(caps) for weight, curve in self._curves], axis=0)
+        return float(caps[min(int(np.count_nonzero(rates > target)), len(caps) - 1)])
 
     def mean_length(self, cap: int) -> float:
         """The mean output under ``cap``: the area under the curve up to it."""
-        edges = np.minimum(np.concatenate([[0], self.lengths, [max(cap, self.lengths[-1])]]), cap)
-        return float(np.diff(edges) @ np.concatenate([[1.0], self._longer]))
+        beyond = np.geomspace(max(self.longest, 1), max(cap, self.longest, 1), 100)
+        edges = np.minimum(np.concatenate([[0], self._lengths, beyond]), cap)
+        return sum(
+            weight
+            * float(np.diff(edges) @ (curve.extended(edges[:-1]) if curve.ends_in_a_cut else curve.at(edges[:-1])[0]))
+            for weight, curve in self._curves
+        )
 
 
 def sample_needed(target: float) -> int:

@@ -19,31 +19,31 @@ from judged(scope) join first_attempts using (route_index)
 where in_scope and is_generation and not is_cached and not is_probe
     and coalesce(fallback_attempt = first_attempt, true);
 
--- The cap now in force on each route, and the signs that a larger one would not help. One row per route.
+-- The signs that a larger cap would not help, and the price of output. One row per route.
 create temp macro cap_facts(scope) as table
-with timed as not materialized (
-    select *, coalesce(epoch_us(timestamp), 0) as time_us, is_truncated or is_interrupted as is_stopped from cap_evidence(scope)
+with evidence as not materialized (
+    select
+        *,
+        is_interrupted or (is_truncated and inferred_cap is null and (capped_units >= 0.98 * max_output_units) is not true)
+            as is_stopped
+    from cap_evidence(scope)
 ),
 
-recent_days as (
-    select route_index, max(day) filter (where from_here >= 1000) as first_day
-    from (
-        select route_index, time_us // 86400000000 as day,
-            sum(count(*)) over (partition by route_index order by day desc) as from_here
-        from timed
-        group by route_index, day
-    )
-    group by route_index
-),
-
-latest as (
-    select route_id, arg_max(
-        coalesce(max_output_units, 0) * 4::bigint + if(is_cut, 1, if(is_untold, 2, 0)),
-        time_us::hugeint * 10000000000 + row_id, 1000
-    ) as recent
-    from timed join recent_days using (route_index)
-    where first_day is null or time_us // 86400000000 >= first_day
-    group by route_id
+-- Each model's cost, regressed on its input and output tokens.
+prices as (
+    select
+        route_id,
+        count(*) filter (where is_cut) + count(*) / 1e6 as weight,
+        var_pop(input_units) * var_pop(output_units) - covar_pop(input_units, output_units) ^ 2 as spread,
+        if(
+            spread > 0,
+            (var_pop(input_units) * covar_pop(output_units, cost_usd)
+                - covar_pop(input_units, output_units) * covar_pop(input_units, cost_usd)) / spread,
+            regr_slope(cost_usd, output_units)
+        ) as price
+    from evidence
+    where cost_usd is not null and output_units is not null
+    group by route_id, route_model
 ),
 
 summed as (
@@ -55,6 +55,7 @@ summed as (
         count(*) filter (where is_cut) as cap_cuts,
         count(*) filter (where cause = 'context_window') as context_cuts,
         count(*) filter (where is_stopped) as stopped,
+        count(*) filter (where is_interrupted) as dropped,
         count(capped_units) filter (where is_finished and not is_cut) as finished,
         quantile_disc(capped_units, 0.999) filter (where is_finished and not is_cut) as longest_finished,
         quantile_disc(capped_units, [0.25, 0.5, 0.75]) filter (where is_cut) as cut_lengths,
@@ -62,32 +63,29 @@ summed as (
         quantile_disc(output_units, [0.25, 0.5, 0.75]) filter (where is_stopped) as stop_lengths,
         quantile_disc(latency_ms, [0.25, 0.5, 0.75]) filter (where is_stopped) as stop_latencies,
         quantile_disc(latency_ms, [0.25, 0.5, 0.75]) filter (where is_finished) as finished_latencies
-    from timed
+    from evidence
     group by route_id
 )
 
-select
-    * exclude (recent),
-    [nullif(packed // 4, 0) for packed in recent] as recent_caps,
-    [nullif(packed % 4, 2) for packed in recent] as recent_cuts  -- null where nothing tells
-from summed join latest using (route_id)
+from summed left join (
+    select route_id, weighted_avg(price, weight)::decimal(24, 14)::double as output_price
+    from prices
+    where price > 0 and price < 1
+    group by route_id
+) using (route_id)
 order by route_id;
 
--- One row per route and output length. An answer that was stopped early is only a lower bound: it is censored.
-create temp macro cap_lengths(scope) as table
-with counted as (
-    select
-        route_index,
-        coalesce(capped_units, if(is_cut, max_output_units, null))::bigint as length,
-        count(*) filter (where not (is_cut or is_truncated or is_interrupted)) as ended,
-        count(*) filter (where is_cut or is_truncated or is_interrupted) as censored,
-        count(output_units) as logged
-    from cap_evidence(scope)
-    where length is not null and (has_reason or is_truncated or is_interrupted or (cause = 'not_logged' and not is_untold))
-    group by all
-)
-
-select route_index, length, ended, censored
-from counted
-qualify sum(logged) over (partition by route_index) > 0
-order by route_index, length;
+-- Each route's evidence in order of time. A cut or stopped answer's length is only a lower bound.
+create temp macro cap_answers(scope, dimension) as table
+select
+    route_index,
+    coalesce(epoch_us(timestamp), 0) / 1e6 as seconds,
+    hash(slice_value(dimension, model_alias, provider_family, labels)) as group_key,
+    coalesce(max_output_units, 0)::integer as cap,
+    coalesce(capped_units, if(is_cut, max_output_units, null), -1)::integer as length,
+    output_units is not null as has_length,
+    is_cut,
+    is_cut or not is_untold as is_told,
+    is_truncated or is_interrupted as is_stopped
+from cap_evidence(scope)
+order by route_index, seconds, hash(request_id, input_units, output_units, latency_ms), row_id;
