@@ -222,7 +222,8 @@ class Report:
     next_command: str | None = None
     judged: bool = True  # false if --check had nothing to judge
     details: Row = field(default_factory=dict)  # further JSON keys
-    is_digest: bool = False  # it opens with its findings, warnings included
+    is_digest: bool = False  # it opens with what needs attention, and holds its own warnings
+    told: frozenset[str] = frozenset()  # the messages of findings that its sections already give in full
     draw_charts: Callable[[], list[RouteChart]] = list  # only a page pays for them
     zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
 

@@ -57,7 +57,11 @@ def shown_sections(report: Report, view: View) -> list[Shown]:
 def findings_of(report: Report, severity: Severity, view: View) -> list[Finding]:
     """Ranked, with a long run of one kind cut short."""
     covered = _SHOWN_BY_SECTIONS.get(report.command, ())
-    findings = [item for item in report.findings if item.severity == severity and item.id not in covered]
+    findings = [
+        item
+        for item in report.findings
+        if item.severity == severity and item.id not in covered and item.message not in report.told
+    ]
     if view.limit is None:
         return findings
     most = view.limit if severity == "alert" else _MOST_OF_A_KIND

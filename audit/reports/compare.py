@@ -182,7 +182,7 @@ def _compared(route: str, old: Arrays, new: Arrays, strata: Sequence[Dimension])
     answer, ratio = _answer(before, after, low, high, covered), after.rate / before.rate if before.rate else None
     span = f"{low:.2f} to {high:.2f}" if high < math.inf else f"at least {low:.2f}"
     rates = f"{percent(after.rate)} against {percent(before.rate)}"
-    rates += f"; {ratio:.2f} times as high (95% range: {span})" if ratio is not None else ""
+    rates += f"; {ratio:.2f} times as high (95% range: {span})" if ratio else ""
     row = SideBySide(
         route,
         answer,

@@ -158,19 +158,17 @@ def _sized(logs: ScopedLogs, row: CapAdvice, today: Today, curve: Survival, targ
         return advised(seen, "observed", f"The cap meets the target, as would any from {seen:,} tokens.", has_room=True)
     if seen:
         return advised(seen, "observed", f"Raise the cap from {cap:,} to {seen:,} tokens.")
-    needed = counted(sample_needed(target), "answer")
+    vouch = f"It takes {counted(sample_needed(target), 'answer')} with no cut to vouch for {percent(target)}."
     if curve.total < _FEWEST_TO_ESTIMATE:
-        return advised(None, None, f"Too few answers to size a cap; it takes {needed} to vouch for {percent(target)}.")
+        return advised(None, None, "Too few answers to size a cap.", vouch)
     estimate = _rounded(min(_MARGIN * curve.estimated_cap(target), _FARTHEST * max(curve.longest, 1)))
-    if not row.misses_target and estimate <= (cap or FOREVER):
-        room = (
-            f"The cap has room: the longest answer used {curve.longest:,} of {cap:,} tokens."
-            if cap
-            else f"No cap is logged or seen to act. One of about {estimate:,} tokens should do."
-        )
-        return advised(
-            cap or estimate, "extrapolated", room, f"It takes {needed} to vouch for {percent(target)}.", has_room=True
-        )
+    if cap is None and not row.misses_target:
+        step = f"No cap is logged or seen to act. One of about {estimate:,} tokens should do."
+        return advised(estimate, "extrapolated", step, vouch, has_room=True)
+    if cap and not row.misses_target and (estimate <= cap or today.cuts <= max(target * today.answers, 1)):
+        step = f"Keep the cap: it cut {today.cuts:,} of {counted(today.answers, 'answer')}"
+        step += "." if today.cuts else f", and the longest used {curve.longest:,} of {cap:,} tokens."
+        return advised(cap, "extrapolated", step, vouch, has_room=True)
     estimate = max(estimate, _rounded(_MARGIN * (cap or 0)) if row.misses_target else 0)
     return advised(
         estimate,
