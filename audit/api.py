@@ -204,7 +204,8 @@ class Logs:
 
     def review(self) -> Report:
         """What needs attention this week?"""
-        from audit.reports.review import measure_review, present_review
+        from audit.reports.review.measure import measure_review
+        from audit.reports.review.report import present_review
 
         return self._finished(present_review(self._logs, measure_review(self._logs)))
 
@@ -241,8 +242,13 @@ class Logs:
 
     def _finished(self, report: Report) -> Report:
         logs = self._logs
-        found = ranked([*self._opened.findings, *input_findings(logs), *report.findings], logs.config)
-        report = replace(report, findings=found, zone=logs.zone)
+        of_input, own = [*self._opened.findings, *input_findings(logs)], report.findings
+        if logs.config.waivers:
+            from audit.reports.waivers import expired, waived
+
+            # A digest has waived its own, against its period.
+            of_input, own = waived(logs, of_input) + expired(logs), own if report.is_digest else waived(logs, own)
+        report = replace(report, findings=ranked([*of_input, *own], logs.config), zone=logs.zone)
         if not self._keeps_results:
             return report
         charts = report.draw_charts()

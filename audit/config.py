@@ -64,6 +64,8 @@ class Waiver:
     reason: str
     expires: date
     route: str | None = None
+    where: tuple[str, ...] = ()  # as --where takes them, all on one name
+    up_to: float | None = None
 
 
 @dataclass(frozen=True)
@@ -287,11 +289,25 @@ def _route(defaults: RouteSettings, keys: dict[str, _Value]) -> RouteSettings:
     return replace(defaults, **{key: read(keys[key]) for key, read in _ROUTE_KEYS.items() if key in keys})
 
 
+def _where(value: _Value) -> tuple[str, ...]:
+    if isinstance(value.value, dict):
+        where = tuple(f"{name}={text}" for name, wanted in value.table().items() for text in wanted.texts())
+    else:
+        where = value.texts()
+    if not all("=" in text for text in where) or len({text.partition("=")[0].strip() for text in where}) != 1:
+        value.refuse('must give values of one name, such as "tenant=acme" or ["tenant=acme", "tenant=bolt"]')
+    return where
+
+
 def _waiver(value: _Value) -> Waiver:
-    keys = value.table(("rule", "route", "reason", "expires"), required=("rule", "reason", "expires"))
+    keys = value.table(("rule", "route", "where", "up_to", "reason", "expires"), required=("rule", "reason", "expires"))
     try:
         expires = datetime.fromisoformat(str(keys["expires"].value)).date()
     except ValueError:
         keys["expires"].refuse("must be a date, such as 2027-01-31")
     route = keys["route"].text() if "route" in keys else None
-    return Waiver(keys["rule"].text(), keys["reason"].text(), expires, route)
+    where, up_to = (
+        _where(keys["where"]) if "where" in keys else (),
+        keys["up_to"].fraction() if "up_to" in keys else None,
+    )
+    return Waiver(keys["rule"].text(), keys["reason"].text(), expires, route, where, up_to)

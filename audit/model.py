@@ -122,6 +122,10 @@ class Finding:
     owner: Annotated[str | None, "That route's configured owner."] = None
     next_command: Annotated[str | None, "A command that shows more."] = None
     affected: float = 0  # records or actions, to rank findings of one severity
+    rule: Annotated[str | None, "The gateway rule that was broken, for `rule_violated`."] = None
+    waived: Annotated[str | None, "Until when and why, if a waiver made it a note."] = None
+    rate: float | None = None  # what a waiver's `up_to` is held against
+    within: tuple[str, str] | None = None  # the dimension and value to which it is confined
 
 
 @dataclass(frozen=True)

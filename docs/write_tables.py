@@ -5,19 +5,22 @@ from pathlib import Path
 
 from audit.fields import FIELDS
 from audit.model import FileOutcome, Finding, meanings
-from audit.reports import compare, groups, review, shadow, unmapped, violations
+from audit.reports import compare, groups, shadow, unmapped, violations
 from audit.reports.caps import advice
 from audit.reports.changes import moment, report, steps
 from audit.reports.findings import DECLARED
 from audit.reports.incidents import measure
+from audit.reports.review import attention
+from audit.reports.review import measure as week
 from audit.reports.rules import rules
 
 DOCS = Path(__file__).parent
 SECTIONS = {
     "`findings`, in every report": Finding,
     "`routes`, in `baseline` and `review`": groups.Group,
-    "`routes`, also in `review`": review.AgainstPast,
+    "`routes`, also in `review`": week.AgainstPast,
     "`values`, in `unmapped` and `review`": unmapped.Unmapped,
+    "`attention`, in `review`": attention.Item,
     "`incidents`, in `changes` and `review`": measure.Incident,
     "`changes`, in `changes` and `review`": steps.Step,
     "`unchanged`, in `changes`": report.Unchanged,
@@ -25,7 +28,7 @@ SECTIONS = {
     "`caps`, in `caps` and `review`": advice.CapAdvice,
     "`comparisons`, in `compare`": compare.SideBySide,
     "`rules`, in `violations` and `review`": violations.Outcome,
-    "`raw_values`, in `review`": review.RawValue,
+    "`raw_values`, in `review`": week.RawValue,
     "`sources`, in `ingest`": FileOutcome,
     "`states`, in `mapping shadow`": shadow.StateDifference,
     "`actions`, in `mapping shadow`": shadow.ForbiddenAction,

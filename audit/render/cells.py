@@ -104,6 +104,7 @@ _OF_VALUE: dict[str, Callable[[Any], str | list[str]]] = {
     "count": "{:,}".format,
     "rate": percent,
     "lines": list,
+    "toml": list,
     "change": lambda share: f"{'-' if share < 0 else '+'}{percent(abs(share))}",
     "list": lambda items: listed(items, 8),
     "tally": lambda counts: listed([f"{name} ({count:,})" for name, count in counts.items()], 8),

@@ -23,7 +23,8 @@ def _lines(report: Report, view: View) -> Iterator[str]:
         if shown.section.title:
             yield from ("", f"### {_text(printable(shown.section.title))}")
         yield ""
-        yield from {"table": _table, "cards": _cards, "code": _block}[shown.section.layout](shown)
+        layout = shown.section.layout
+        yield from _block(shown.cells[0]) if layout == "code" else _cards(shown) if layout == "cards" else _table(shown)
         if shown.more:
             yield from ("", shown.more)
     yield from _findings("Data quality", "-", findings_of(report, "warning", view))
@@ -55,19 +56,17 @@ def _cards(shown: Shown) -> Iterator[str]:
     for first, *rest in shown.cells:
         yield f"- **{_text(first.strip() or NOTHING)}**"
         for column, text in zip(shown.section.columns[1:], rest, strict=True):
-            if "\n" in text:
-                yield from (f"  - {column.heading}:", *(f"    - {_line(line)}" for line in text.split("\n")))
+            if text and column.style == "toml":
+                yield from (f"  - {column.heading}:", "", *(f"    {line}" for line in _block(text.split("\n"))), "")
+            elif "\n" in text:
+                yield from (f"  - {column.heading}:", *(f"    - {_text(line)}" for line in text.split("\n")))
             elif text:
-                yield f"  - {column.heading}: {_text(text)}"
+                yield f"  - {column.heading}: {_code(text) if column.style == 'command' else _text(text)}"
 
 
-def _line(text: str) -> str:
-    return _code(text) if text.startswith("audit ") else _text(text)
-
-
-def _block(shown: Shown) -> Iterator[str]:
-    fence = "``" + _ticks("".join(shown.cells[0]))
-    yield from (f"{fence}toml", *shown.cells[0], fence)
+def _block(lines: list[str]) -> Iterator[str]:
+    fence = "``" + _ticks("".join(lines))
+    yield from (f"{fence}toml", *lines, fence)
 
 
 def _text(text: str) -> str:

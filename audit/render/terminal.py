@@ -74,6 +74,9 @@ def _section(console: Console, shown: Shown) -> None:
             if i:
                 console.print()
             _print(console, _card(shown, cells))
+            for column, text in zip(section.columns, cells, strict=True):
+                if text and column.style == "command":  # unwrapped, so that it can be copied
+                    console.print(Text(f"$ {text}", "dim"), soft_wrap=True)
     if shown.more:
         console.print(Text(shown.more, "dim"))
 
@@ -118,7 +121,7 @@ def _card(shown: Shown, cells: list[str]) -> Table:
     card.add_column(style="dim", min_width=min(max(map(cell_len, headings)), 24), max_width=24, overflow="fold")
     card.add_column(overflow="fold")
     for i, (heading, text) in enumerate(zip(headings, cells, strict=True)):
-        if text:
+        if text and shown.section.columns[i].style != "command":
             card.add_row(Text(heading), Text(text, "" if i else "bold"))
     return card
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from audit.config import Config
 from audit.model import Finding, Severity
@@ -26,8 +27,9 @@ class FindingKind:
         affected: float = 0,
         severity: Severity | None = None,
         owner: str | None = None,
+        **details: Any,
     ) -> Finding:
-        return Finding(self.id, severity or self.severity, message, route, owner, command, affected)
+        return Finding(self.id, severity or self.severity, message, route, owner, command, affected, **details)
 
 
 DECLARED: dict[str, FindingKind] = {}
@@ -54,6 +56,11 @@ def _declare(name: str, severity: Severity, meaning: str) -> FindingKind:
 
 # Rates
 RATE_ABOVE_MAX = _declare("rate_above_max", "alert", "A route's cut rate is surely above its `max_rate`.")
+HIGH_RATE = _declare(
+    "high_rate",
+    "warning",
+    "In `review`, a route with no `max_rate` is surely above 5%, or a slice above 20%. An alert on a new route.",
+)
 HIDDEN_CUTS = _declare(
     "hidden_cuts",
     "alert",
@@ -94,7 +101,7 @@ NO_TIMESTAMPS = _declare("no_timestamps", "warning", "A route has no times, so i
 REASONS_LOST = _declare("reasons_lost", "warning", "Stop reasons stopped being logged.")
 RATE_FELL = _declare("rate_fell", "note", "A rate fell.")
 TRIVIAL_CHANGE = _declare("trivial_change", "note", "A change is real, but too small to matter.")
-OLD_CHANGE = _declare("old_change", "note", "A change had settled before the period under review.")
+OLD_CHANGE = _declare("old_change", "note", "An incident ended, or drift began, before the period under review.")
 SPIKE = _declare("spike", "note", "A burst was too short to be a change.")
 POSSIBLE_CYCLE = _declare("possible_cycle", "note", "A difference may be a weekly cycle.")
 LOGGING_BEGAN = _declare("logging_began", "note", "Stop reasons are logged only from some time on.")

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from audit.errors import AuditError, not_one_of
 from audit.model import Column, Finding, Report, Row, Section
 from audit.phrases import counted, listed
-from audit.reports import findings
+from audit.reports import findings, waivers
 from audit.reports.actions import action_findings
 from audit.reports.rules import Rule, rules
 from audit.store.database import as_json
+from audit.store.scope import Scope
 from audit.store.scoped import ScopedLogs
 from audit.store.sql import sql
 
@@ -74,15 +74,14 @@ class Violations:
 
 
 def measure_violations(logs: ScopedLogs) -> Violations:
-    today, names = logs.now.date(), [rule.name for rule in rules()]
-    for waiver in logs.config.waivers:
-        if waiver.rule not in names:
-            raise AuditError(f"{logs.config.path}: waivers.rule: {not_one_of('rule', waiver.rule, names)}")
     needs = sorted({name for rule in rules() for need in rule.needs for name in need})
     held = logs.rows("action_fields", sequences=logs.kept("sequences"), needs=needs)
     examined = {rule: sum(row["actions"] for row in held if _can_check(rule, row)) for rule in rules()}
     verdicts = _verdicts(logs, [rule for rule in rules() if examined[rule]], "broken is not false")
-    in_force = [vars(waiver) for waiver in logs.config.waivers if waiver.expires >= today]
+    in_force = [
+        vars(waiver) | logs.dataset.bound(Scope(conditions=tuple(filter(None, [waivers.slice_of(logs, waiver)]))))
+        for waiver in waivers.in_force(logs)
+    ]
     table = logs.kept("violations", verdicts=verdicts, waived=as_json(in_force))
     tallies = logs.typed(RuleTally, "violation_counts", violations=table)
     outcomes = [
@@ -91,11 +90,6 @@ def measure_violations(logs: ScopedLogs) -> Violations:
     ]
     outcomes.sort(key=lambda item: (("fail", "pass", "not_checkable").index(item.status), -item.violations))
     found = [*action_findings(logs), *_alerts(logs, [tally for tally in tallies if tally.verdict == "broken"])]
-    found += [
-        findings.WAIVER_EXPIRED(f"the waiver of {item.rule} expired on {item.expires} ({item.reason})", item.route)
-        for item in logs.config.waivers
-        if item.expires < today
-    ]
     return Violations(outcomes, found, table, sum(row["records"] for row in held))
 
 
@@ -178,9 +172,9 @@ def _alerts(logs: ScopedLogs, tallies: list[RuleTally]) -> Iterator[Finding]:
         route, elsewhere = worst.route_id, sum(tally.actions for tally in others)
         example = (worst.option, worst.examples[0]) if worst.option else ("--route", route)
         where = f", and in {elsewhere:,} on {listed([tally.route_id for tally in others], 3)}" if others else ""
-        message = f"{rule} in {counted(worst.actions, 'action')}{where}: {meanings[rule]}"
+        message = f"the gateway broke a rule in {counted(worst.actions, 'action')}{where}: {meanings[rule]}"
         command = logs.command("records", *example)
-        yield findings.RULE_VIOLATED(message, route, command=command, affected=worst.actions + elsewhere)
+        yield findings.RULE_VIOLATED(message, route, command=command, affected=worst.actions + elsewhere, rule=rule)
 
 
 def summary(rows: list[Outcome]) -> str:
@@ -193,4 +187,4 @@ def summary(rows: list[Outcome]) -> str:
     if not failed:
         return f"No rule was broken: {rest}"
     times = counted(sum(row.violations for row in failed), "violation")
-    return f"{counted(len(failed), 'rule')} failed, with {times}: {listed([row.rule for row in failed], 3)}. {rest}"
+    return f"{counted(len(failed), 'rule')} failed, with {times}. {rest}"

@@ -90,10 +90,11 @@ class ScopedLogs:
         return Dimension(SHORT_NAMES.get(name, name))
 
     def command(self, name: str, *arguments: str) -> str:
-        """A command on the same logs and filters. Its own --route takes the place of the user's."""
+        """A command on the same logs and filters. Its own route and times take the place of the user's."""
         options = () if name == "inspect" else self.filter_words
         ordered = sorted(options, key=lambda words: words[0] == "--route")
-        kept = [word for words in ordered if words[0] != "--route" or "--route" not in arguments for word in words]
+        own = {"--route", "--since", "--until"}.intersection(arguments)
+        kept = [word for words in ordered if words[0] not in own for word in words]
         return shlex.join(["audit", *name.split(), *self.input_words, *kept, *arguments])
 
     @cached_property

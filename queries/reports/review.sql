@@ -66,3 +66,35 @@ order by records desc, route_id;
 -- One row per hour that has records in scope.
 create temp macro all_hours(scope) as table
 select epoch_us(timestamp) // 3600000000 as hour, count(*) as records from scoped(scope) group by hour order by hour;
+
+-- What did cuts cost? One row, over the routes that log a reason. A total needs nine tenths of its values.
+create temp macro toll(scope) as table
+select
+    count(*) as answers,
+    count(*) filter (where is_truncated) as cuts,
+    if(
+        count(user_key) filter (where is_truncated) >= 0.9 * cuts,
+        count(distinct user_key) filter (where is_truncated),
+        null
+    ) as users,
+    if(
+        count(cost_usd) filter (where is_truncated) >= 0.9 * cuts,
+        (sum(cost_usd::decimal(24, 9)) filter (where is_truncated))::double,
+        null
+    ) as cost_usd
+from scoped(scope)
+where is_generation and route_id in (select route_id from scoped(scope) where has_reason or is_truncated);
+
+-- In each route, the three values of a dimension with the most cuts, among those with a rate of at least `lowest`.
+create temp macro worst_slices(scope, dimension, lowest) as table
+select
+    route_id,
+    slice_value(dimension, model_alias, provider_family, labels) as value,
+    count(*) as answers,
+    count(*) filter (where is_truncated) as cuts
+from scoped(scope)
+where is_generation and not is_probe and value is not null
+group by route_id, value
+having cuts >= greatest(lowest * answers, 10)
+qualify row_number() over (partition by route_id order by cuts desc, value) <= 3
+order by route_id, cuts desc, value;

@@ -31,7 +31,19 @@ group by all;
 -- One row per rule and action, at the first of the stored `verdicts` that broke it. `waived` lists the waivers in force.
 create temp macro violations(scope, verdicts, waived) as table
 with waivers as (
-    select unnest(from_json(waived, '[{"rule": "VARCHAR", "route": "VARCHAR"}]'), recursive := true)
+    select unnest(from_json(waived, '[{
+        "rule": "VARCHAR", "route": "VARCHAR", "conditions": "INTEGER", "up_to": "DOUBLE"
+    }]'), recursive := true)
+),
+
+covered as (
+    select waivers.rule, row_id
+    from waivers
+    join query_table(verdicts) as found on found.rule = waivers.rule and broken
+    join classified(scope) using (row_id)
+    join (select route_id, count(*) as calls from scoped(scope) group by route_id) using (route_id)
+    where coalesce(route = route_id, true) and (waivers.conditions is null or (waivers.conditions, row_id) in (from matching_rows))
+    qualify up_to is null or count(*) over (partition by waivers, route_id) <= up_to * calls
 ),
 
 located as (
@@ -41,7 +53,7 @@ located as (
         action_key,
         case
             when broken is null then 'undecided'
-            when exists (from waivers where waivers.rule = found.rule and coalesce(route = route_id, true)) then 'waived'
+            when (rule, row_id) in (from covered) then 'waived'
             else 'broken'
         end as verdict
     from query_table(verdicts) as found join acted(scope) using (row_id)

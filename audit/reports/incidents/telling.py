@@ -1,6 +1,7 @@
 """An incident in words: a sentence, a finding, and the first draft of its postmortem."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from audit.endings.states import CAUSES, STATES
@@ -21,9 +22,10 @@ _COLUMNS = (
     Column("rates", "Rate"),
     Column("trend", "Chart", "spark"),
     Column("cause", "Cause"),
-    Column("impact", "Impact", "lines"),
+    Column("impact", "Impact"),
     Column("remedy", "Fix"),
     Column("proof", "Proof of the fix"),
+    Column("command", "To list the answers", "command"),
 )
 _DRIFT_COLUMNS = (
     Column("title", "What"),
@@ -85,10 +87,15 @@ def status(logs: ScopedLogs, incident: Incident) -> str:
 
 
 def listing_command(logs: ScopedLogs, incident: Incident) -> str:
-    words = ["--route", incident.route_id, *where_words(incident.slice), "--since", _typed(incident.onset)]
-    words += ["--until", _typed(incident.ended)] if incident.ended else []
-    reruns = ("--unrecovered",) if incident.impact.unrecovered else ()
-    return logs.command("records", *words, *_LISTED_BY[incident.metric], *reruns)
+    command = records_command(logs, incident.route_id, incident.slice, incident.metric, incident.onset, incident.ended)
+    return command + " --unrecovered" * bool(incident.impact.unrecovered)
+
+
+def records_command(
+    logs: ScopedLogs, route: str, confined: Confined | None, metric: str, since: datetime, until: datetime | None
+) -> str:
+    times = ["--since", _typed(since), *(["--until", _typed(until)] if until else [])]
+    return logs.command("records", "--route", route, *where_words(confined), *times, *_LISTED_BY[metric])
 
 
 def where_words(confined: Confined | None) -> list[str]:
@@ -105,7 +112,9 @@ def incident_finding(logs: ScopedLogs, incident: Incident) -> Finding:
     kind = findings.RECENT_RISE if incident.recent else findings.RATE_ROSE
     message = f"{what_rose(incident)} {began(logs, incident)} ({status(logs, incident)}): {cause(incident)}"
     command = next_command(logs, incident) if incident.is_serious else None
-    return kind(message, incident.route_id, command=command, affected=incident.excess, severity=incident.severity)
+    finding = kind(message, incident.route_id, command=command, affected=incident.excess, severity=incident.severity)
+    within = (incident.slice.dimension, incident.slice.value) if incident.slice else None
+    return replace(finding, rate=incident.rate_now if incident.ongoing else incident.rate_during, within=within)
 
 
 def incident_sections(logs: ScopedLogs, incidents: Sequence[Incident]) -> list[Section]:
@@ -142,10 +151,8 @@ def _card(logs: ScopedLogs, incident: Incident) -> Row:
         "rates": rates,
         "trend": incident.trend,
         "cause": cause(incident),
-        "impact": [
-            f"{incident.impact}; {incident.excess:,} more than the old rate predicts",
-            listing_command(logs, incident),
-        ],
+        "impact": f"{incident.impact}; {incident.excess:,} more than the old rate predicts",
+        "command": listing_command(logs, incident),
         "remedy": incident.remedy if incident.ongoing else _what_ended_it(incident),
         "proof": proof,
     }

@@ -1,0 +1,1 @@
+"""What needs attention this week? Read `measure`, then `attention`, `opening` and `report`."""

@@ -1,0 +1,114 @@
+"""Known problems that a team has accepted for a while. A waived finding stays visible, as a note."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from audit.config import Waiver
+from audit.errors import AuditError, not_one_of
+from audit.filters import parse_conditions
+from audit.model import Finding
+from audit.phrases import percent
+from audit.reports import findings
+from audit.reports.baseline import measure_baseline
+from audit.reports.groups import measure_groups
+from audit.reports.rules import rules
+from audit.store.scope import Condition
+from audit.store.scoped import ScopedLogs
+
+_SAME_PROBLEM = {findings.RECENT_RISE.id: findings.RATE_ROSE.id}  # two hours later, it has the other id
+_OF_RECORDS = (findings.RATE_ABOVE_MAX.id, findings.HIDDEN_CUTS.id, findings.UNMAPPED_VALUE.id)
+_OF_THE_CUT_RATE = (findings.RATE_ABOVE_MAX.id, findings.CAP_MISSES_TARGET.id)
+
+
+def in_force(logs: ScopedLogs) -> list[Waiver]:
+    names = [*(rule.name for rule in rules()), *findings.DECLARED] if logs.config.waivers else []
+    for waiver in logs.config.waivers:
+        if waiver.rule not in names:
+            raise AuditError(f"{logs.config.path}: waivers.rule: {not_one_of('rule or finding', waiver.rule, names)}")
+    return [waiver for waiver in logs.config.waivers if waiver.expires >= logs.now.date()]
+
+
+def expired(logs: ScopedLogs) -> list[Finding]:
+    return [
+        findings.WAIVER_EXPIRED(f"the waiver of {item.rule} expired on {item.expires} ({item.reason})", item.route)
+        for item in logs.config.waivers
+        if item.expires < logs.now.date()
+    ]
+
+
+def slice_of(logs: ScopedLogs, waiver: Waiver) -> Condition | None:
+    """A waiver outlives its logs, so a label that these ones lack is no error: it matches nothing."""
+    if not waiver.where:
+        return None
+    try:
+        (condition,) = parse_conditions(logs, "where", waiver.where)
+    except AuditError:
+        return Condition(logs.dimension("where", "route"), ())
+    return condition
+
+
+def waived(logs: ScopedLogs, found: Sequence[Finding]) -> list[Finding]:
+    """The findings, with those that a waiver covers made into notes."""
+    waivers = in_force(logs)
+    return [_waived(logs, finding, waivers) for finding in found]
+
+
+def _waived(logs: ScopedLogs, finding: Finding, waivers: list[Waiver]) -> Finding:
+    remark = ""
+    for waiver in waivers if finding.severity != "note" else ():
+        if _problem(waiver.rule) != _problem(finding.id) or waiver.route not in (None, finding.route_id):
+            continue
+        condition = slice_of(logs, waiver)
+        if condition and not _lies_within(logs, finding, condition):
+            continue
+        rate = 0.0 if waiver.up_to is None else _rate(logs, finding, condition)
+        if waiver.up_to is None or rate <= waiver.up_to:
+            terms = f"until {waiver.expires}: {waiver.reason}"
+            return replace(finding, severity="note", message=f"{finding.message} (waived {terms})", waived=terms)
+        remark = f" (its waiver holds only up to {percent(waiver.up_to)})"
+    return replace(finding, message=finding.message + remark) if remark else finding
+
+
+def _problem(name: str) -> str:
+    return _SAME_PROBLEM.get(name, name)
+
+
+def _lies_within(logs: ScopedLogs, finding: Finding, condition: Condition) -> bool:
+    """Whether it is about that slice, or would be gone without it."""
+    if finding.within:
+        dimension, value = finding.within
+        return dimension == condition.dimension.name and (value in condition.values) != condition.is_negated
+    if finding.id not in _OF_RECORDS:
+        return False
+    rest = measure_baseline(_only(logs, finding, replace(condition, is_negated=not condition.is_negated)))
+    return not any(other.id == finding.id and other.severity == finding.severity for other in rest.findings)
+
+
+def _rate(logs: ScopedLogs, finding: Finding, condition: Condition | None) -> float:
+    """The finding's own rate; or else the share of the answers that it affects."""
+    if finding.rate is not None:
+        return finding.rate
+    groups = measure_groups(_only(logs, finding, condition), in_full=False)
+    hit = sum(group.truncated for group in groups) if finding.id in _OF_THE_CUT_RATE else finding.affected
+    return hit / max(sum(group.generations for group in groups), 1)
+
+
+def _only(logs: ScopedLogs, finding: Finding, condition: Condition | None) -> ScopedLogs:
+    routes = (finding.route_id,) if finding.route_id else logs.scope.routes
+    return logs.within(routes=routes, conditions=(*logs.scope.conditions, *filter(None, [condition])))
+
+
+def waiver_text(logs: ScopedLogs, finding: Finding, where: str | None, rate: float | None) -> list[str]:
+    """The lines to paste. They leave some room above ``rate``, and last a month."""
+    keys = {"rule": finding.rule or _problem(finding.id), "route": finding.route_id, "where": where}
+    lines = ["[[waivers]]", *(f"{key} = {_quoted(text)}" for key, text in keys.items() if text)]
+    if rate and not finding.rule and rate < 0.6:
+        lines.append(f"up_to = {round(1.5 * rate, 1 - math.floor(math.log10(1.5 * rate))):f}".rstrip("0"))
+    return [*lines, 'reason = "WHY IT CAN WAIT"', f"expires = {logs.now.date() + timedelta(days=30)}"]
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
