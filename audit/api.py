@@ -139,11 +139,11 @@ class Logs:
             self, _logs=narrowed(self._logs, [*conditions, *named], since, until, routes, models, exclude_probes)
         )
 
-    def baseline(self, by: Names = ()) -> Report:
-        """How often is each route cut?"""
+    def baseline(self, by: Names = (), *, detail: bool = False) -> Report:
+        """How often is each route cut? ``detail`` shows people more tables; the data is the same."""
         from audit.reports.baseline import measure_baseline, present_baseline
 
-        return self._finished(present_baseline(self._logs, measure_baseline(self._logs, texts(by))))
+        return self._finished(present_baseline(self._logs, measure_baseline(self._logs, texts(by)), detail=detail))
 
     def unmapped(self) -> Report:
         """Which stop reasons does no table know?"""
@@ -190,7 +190,7 @@ class Logs:
         request: str | None = None,
         unrecovered: bool = False,
     ) -> Report:
-        """Which rows? What do I re-run?"""
+        """Which calls? What do I re-run?"""
         from audit.reports.records import Wanted, measure_records, present_records
 
         wanted = Wanted(texts(state), texts(cause), suspected, action, request, unrecovered)

@@ -1,9 +1,15 @@
 """`baseline` and `unmapped`, with the filters and exit codes that every report shares."""
 
+import random
+import re
 import tomllib
 
+import numpy as np
 import pytest
 from support import audit, call, findings, pick, refusal, report, routes, traffic, write
+
+from audit import open_logs
+from audit.stats.present import present_start
 
 MIXED = [
     *(call(number) for number in range(90)),
@@ -136,3 +142,62 @@ def test_a_slip_in_a_configured_name_is_pointed_out():
     )
     slips = findings(report("baseline", write("log.jsonl", [call()])), "config_unmatched")
     assert [slip["message"].split()[1] for slip in slips] == ["accept", "reasons.antropic", "routes.Chat"]
+
+
+def test_one_table_unless_more_is_asked_for():
+    log = write("log.jsonl", MIXED)
+    brief, full = audit("baseline", log).out, audit("baseline", log, "--detail").out
+    assert len(re.findall("(?m)^Route ", brief)) == 1
+    assert re.search(r"Interrupted\nchat .* 1\n", brief)
+    assert len(re.findall("(?m)^Route ", full)) == 3
+    assert "Interrupted" not in audit("baseline", write("quiet.jsonl", MIXED[:98])).out
+    for name in ("json", "csv"):
+        assert audit("baseline", log, "--format", name) == audit("baseline", log, "--format", name, "--detail")
+    with open_logs(log) as logs:
+        assert "p99" in logs.baseline(detail=True)._repr_html_()
+        assert "p99" not in logs.baseline()._repr_html_()
+
+
+def test_the_newest_call_is_that_of_the_scope():
+    stray = call(3, timestamp="2199-01-01T00:00:00Z")
+    log = write("log.jsonl", [call(0), call(1, attempt=2), call(2), stray, call(4, timestamp=None, route_id="untimed")])
+    assert report("baseline", log)["newest"] == "2026-08-31T00:02:00+00:00"
+    assert report("baseline", log, "--until", "2026-08-31 00:02")["newest"] == "2026-08-31T00:01:00+00:00"
+    assert report("baseline", log, "--where", "reason=stop")["newest"] == "2026-08-31T00:02:00+00:00"
+    assert report("baseline", log, "--route", "untimed")["newest"] is None
+
+
+def seven_weeks(rate_at):
+    """Ten calls an hour. ``rate_at(day)`` is the chance of a cut, or None where no reason is logged."""
+    rng = random.Random(0)
+    rates = {minute: rate_at(minute / 1440) for minute in range(0, 49 * 1440, 6)}
+    reasons = {n: None if rate is None else "length" if rng.random() < rate else "stop" for n, rate in rates.items()}
+    return write("log.jsonl", [call(number, reason) for number, reason in reasons.items()])
+
+
+@pytest.mark.parametrize(
+    ("rate_at", "opening"),
+    [
+        (lambda day: 0.13 if day >= 44 else 0.001, r"Now: chat is up to 1[1-4]\.\d% cut since Wed 2026-10-14"),
+        (lambda day: 0.3 if 10 <= day < 20 else 0.002, r"Now: chat is down to 0\.\d+% cut since S(at|un) 2026-09"),
+        (lambda day: 0.5 if day >= 48.5 else 0.2 if 5 <= day < 15 else 0.002, r"Now: chat is up to \d\d\.\d% .* Sun"),
+        (lambda day: 0.05, r"\d+ of"),
+        (lambda day: 0.3 if day % 1 > 0.8 else 0.01, r"\d+ of"),
+        (lambda day: 0.2 if day % 7 >= 5 else 0.01, r"\d+ of"),
+        (lambda day: None if day >= 40 else 0.05, "At least"),
+    ],
+    ids=["rise", "cure", "relapse", "steady", "nights", "weekends", "reasons lost"],
+)
+def test_the_headline_gives_the_present_rate_where_the_average_hides_it(rate_at, opening):
+    log = seven_weeks(rate_at)
+    verdict = report("baseline", log)["verdict"]
+    assert re.match(opening, verdict)
+    if told := re.search(r"since \w+ (\S+ \S+) \(([\d,]+ of [\d,]+)\)", verdict):
+        assert f"{told[2]} answers" in report("baseline", log, "--since", told[1])["verdict"]
+
+
+def test_bursts_are_rarely_taken_for_a_new_level():
+    rng, hours = np.random.default_rng(0), np.arange(1000)
+    totals = np.full(len(hours), 200)
+    starts = [present_start(hours, totals, rng.binomial(totals, rng.beta(1, 50, len(hours)))) for _ in range(200)]
+    assert np.count_nonzero(starts) <= 4

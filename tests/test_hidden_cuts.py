@@ -92,7 +92,7 @@ def test_a_cut_with_no_reason_or_only_other_is_suspected(reason, words, logged_c
     rows = traffic(1000, cap=logged_cap, change=lambda row, *_: row.update(ceiling=512, cut_as=reason))
     found = report("baseline", write("log.jsonl", rows))
     assert pick(found["routes"], "truncated", "suspected") == [(0, round(1000 * cut_share(rows, 512)))]
-    assert f"replies {words} at exactly 512 tokens" in findings(found, "hidden_cuts")[0]["message"]
+    assert f"answers {words} at exactly 512 tokens" in findings(found, "hidden_cuts")[0]["message"]
     assert pick(report("caps", "log.jsonl")["caps"], "cap", "cut_rate") == [(512, cut_share(rows, 512))]
 
 

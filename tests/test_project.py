@@ -157,6 +157,6 @@ def test_installed_outside_the_checkout(source):
     assert [name for name in shipped if not Path("site", name).exists()] == []
     # -S keeps the checkout's editable install out of sight.
     path = os.pathsep.join(["site", sysconfig.get_path("purelib")])
-    assert "were cut off" in run(
+    assert "were cut." in run(
         sys.executable, "-S", "site/bin/audit", "baseline", SAMPLES, env={**os.environ, "PYTHONPATH": path}
     )

@@ -33,7 +33,7 @@ def _audit(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Find cut-off LLM answers in exported logs, offline. Start with: audit baseline LOGS"""
+    """Find the LLM answers that were cut, in exported logs, offline. Start with: audit baseline LOGS"""
 
 
 @app.command()
@@ -44,14 +44,16 @@ def baseline(
         list[str] | None,
         Option(metavar="FIELD", help="Group by model, provider, cause, source, day, a label or any field."),
     ] = None,
+    detail: Annotated[bool, Option("--detail", help="Also show how calls ended, and output lengths.")] = False,
 ) -> int:
-    """How often is each route cut?"""
+    """How often is each route cut? Also writes prometheus."""
+    from audit.cli.output import MONITORING_FORMATS
     from audit.cli.reporting import answer
     from audit.opening import Needs
     from audit.reports.baseline import FIELDS_NEEDED
 
     needs = Needs(None if by or options.filters.where else FIELDS_NEEDED, positions=False)
-    return answer(options, lambda logs: logs.baseline(by or ()), needs)
+    return answer(options, lambda logs: logs.baseline(by or (), detail=detail), needs, MONITORING_FORMATS)
 
 
 @app.command()
@@ -68,7 +70,7 @@ def unmapped(options: ReportOptions) -> int:
 def changes(
     options: ReportOptions,
     metric: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A count, state or cause. Default: truncated and interrupted.")
+        list[str] | None, Option(metavar="NAME", help="A count, state or cause. Default: truncated (cut), interrupted.")
     ] = None,
     at: Annotated[str | None, Option(metavar="TIME", help='Test one moment: "2026-09-22 14:00", or tuesday.')] = None,
     by: Annotated[
@@ -92,9 +94,9 @@ def records(
     request: Annotated[
         str | None, Option(metavar="ID", help="The same, for the action that holds this request.")
     ] = None,
-    unrecovered: Annotated[bool, Option("--unrecovered", help="The re-run list: one row per action.")] = False,
+    unrecovered: Annotated[bool, Option("--unrecovered", help="The re-run list: one call per action.")] = False,
 ) -> int:
-    """Which rows? What do I re-run? Also writes jsonl and parquet."""
+    """Which calls? What do I re-run? Also writes jsonl and parquet."""
     from audit.cli.output import EXPORT_FORMATS
     from audit.cli.reporting import answer
 
@@ -153,10 +155,11 @@ def violations(options: ReportOptions) -> int:
 @app.command()
 @with_shared_options
 def review(options: ReportOptions) -> int:
-    """What needs attention this week?"""
+    """What needs attention this week? Also writes prometheus."""
+    from audit.cli.output import MONITORING_FORMATS
     from audit.cli.reporting import answer
 
-    return answer(options, lambda logs: logs.review())
+    return answer(options, lambda logs: logs.review(), formats=MONITORING_FORMATS)
 
 
 @app.command()
@@ -179,13 +182,13 @@ def ingest(
         bool, Option("--replace", help="Read the files again, in place of sources of the same name.")
     ] = False,
     remove: Annotated[list[str] | None, Option(metavar="SOURCE", help="Drop a source, by name or number.")] = None,
-    prune_before: Annotated[str | None, Option(metavar="TIME", help="Drop older records: a date, or 90d.")] = None,
+    prune_before: Annotated[str | None, Option(metavar="TIME", help="Drop older calls: a date, or 90d.")] = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Parse on this Dask scheduler's workers.")] = None,
     staging: Annotated[
         str | None, Option(metavar="FOLDER", help="A folder that all workers see. Default: beside the store.")
     ] = None,
 ) -> int:
-    """Keep sanitized records in a store, for --db."""
+    """Keep sanitized calls in a store, for --db."""
     from audit.cli.job import Job
     from audit.cli.output import Output
     from audit.ingest.keep.update import Update

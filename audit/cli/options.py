@@ -22,7 +22,7 @@ class Settings:
         str | None, Option(metavar="NAME", help="table, json, csv, markdown or html. Default: by --output, else table.")
     ] = None
     output: Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write the result to a file.")] = None
-    limit: Annotated[int | None, Option(min=0, metavar="N", help="Rows per table for people; 0 for all.")] = None
+    limit: Annotated[int | None, Option(min=0, metavar="N", help="Entries per table for people; 0 for all.")] = None
     check: Annotated[bool, Option("--check", help="Exit with 1 on an alert, or 3 if nothing could be judged.")] = False
 
     def load_config(self) -> Config:

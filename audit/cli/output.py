@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
 
@@ -17,7 +18,8 @@ from audit.times import zone_named
 
 FORMATS = ("table", "json", "csv", "markdown", "html")
 EXPORT_FORMATS = (*FORMATS, "jsonl", "parquet")
-_BY_EXTENSION = {".txt": "table", ".md": "markdown", ".htm": "html", ".ndjson": "jsonl"} | {
+MONITORING_FORMATS = (*FORMATS, "prometheus")
+_BY_EXTENSION = {".txt": "table", ".md": "markdown", ".htm": "html", ".ndjson": "jsonl", ".prom": "prometheus"} | {
     f".{name}": name for name in EXPORT_FORMATS
 }
 _USUAL_LIMIT = 20
@@ -84,6 +86,10 @@ class Output:
                 from audit.render.page import write_page
 
                 write_page(report, view, out)
+            elif self.format == "prometheus":
+                from audit.render.prometheus import write_prometheus
+
+                write_prometheus(report, datetime.now(UTC), out)
             elif self.format == "parquet":
                 data.write_parquet(report, out.buffer)
             else:

@@ -14,6 +14,15 @@ CAUSES_OF = {
 STATE_OF = {cause: state for state, causes in CAUSES_OF.items() for cause in causes}
 STATES = tuple(CAUSES_OF)
 CAUSES = tuple(STATE_OF)
+STATE_WORDS = {
+    "complete": "complete",
+    "continuation_required": "continuing",
+    "incomplete_limit": "cut",
+    "policy_terminal": "restricted",
+    "contract_failure": "malformed",
+    "admission_failure": "rejected",
+    "unknown": "unknown",
+}
 
 GENERATED = tuple(cause for cause in CAUSES if cause not in ("rejected", "unavailable"))
 INTERRUPTED = ("aborted", "stream_dropped")

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from audit.endings.states import STATE_WORDS
 from audit.model import Column, Row
 from audit.phrases import listed, percent
 from audit.times import brief, spoken
@@ -17,15 +18,6 @@ NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 _BARS = "▁▂▃▄▅▆▇█"
 _QUIET_RATE = 0.02  # a trend's scale never ends below this, so that noise looks flat
-_STATE_WORDS = {
-    "complete": "complete",
-    "continuation_required": "continuing",
-    "incomplete_limit": "cut",
-    "policy_terminal": "restricted",
-    "contract_failure": "malformed",
-    "admission_failure": "rejected",
-    "unknown": "unknown",
-}
 _BASES = {"observed": "", "previous_cap": " as before", "extrapolated": " estimated"}
 _MARKS = {"ran_tool": "ran a tool", "reached_user": "reached the user", "from_cache": "cached"}
 
@@ -49,7 +41,7 @@ def cell(column: Column, row: Row, zone: ZoneInfo) -> str:
 
 
 def state_word(state: str) -> str:
-    return _STATE_WORDS[state]
+    return STATE_WORDS[state]
 
 
 def _plain(value: object) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from audit.fields import FIELDS
-from audit.model import Column, Finding, Report, Section, meanings
+from audit.model import Column, Finding, Report, Row, Section, meanings
 from audit.phrases import counted, percent
 from audit.reports import findings
 from audit.reports.charts import route_charts
@@ -14,10 +16,12 @@ from audit.reports.quality import route_findings
 from audit.reports.unmapped import Unmapped, measure_unmapped, unmapped_findings
 from audit.store.scope import Dimension
 from audit.store.scoped import ScopedLogs
+from audit.times import brief
 
 FIELDS_NEEDED = tuple(
     field for field in FIELDS if field not in ("schema_valid", "policy_class", "custom_id", "user_key", "cost_usd")
 )
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -48,50 +52,59 @@ def measure_baseline(logs: ScopedLogs, names: Sequence[str] = ()) -> Baseline:
     return Baseline(by, groups, routes, unmapped, found, judged)
 
 
-def present_baseline(logs: ScopedLogs, measured: Baseline) -> Report:
+def present_baseline(logs: ScopedLogs, measured: Baseline, *, detail: bool = False) -> Report:
     short = [FIELDS[item.name].short_name if item.name in FIELDS else None for item in measured.by]
     heading = " / ".join(name or item.name for name, item in zip(short, measured.by, strict=True)).capitalize()
     return Report(
         "baseline",
-        summary(measured.routes),
-        _sections(measured.groups, heading),
+        _headline(measured.routes, logs.zone),
+        _sections(measured.groups, Column("group", heading, "name"), detail),
         measured.findings,
         logs.coverage(),
         _next_command(logs, measured.routes),
         measured.judged,
-        {"by": [item.name for item in measured.by]},
+        {"by": [item.name for item in measured.by], "newest": _newest(logs)},
         draw_charts=lambda: route_charts(logs, measured.findings, [route.route_id for route in measured.routes]),
     )
 
 
-def _sections(groups: list[Group], heading: str) -> list[Section]:
+def _newest(logs: ScopedLogs) -> datetime | None:
+    if logs.scope.by_name_only or logs.end.newest is None:
+        return logs.end.newest
+    newest: datetime | None = logs.rows("newest_in_scope", latest=logs.end.newest)[0]["newest"]
+    return newest
+
+
+def _sections(groups: list[Group], name: Column, detail: bool) -> list[Section]:
     rows = [group.row() for group in groups]
-    name = Column("group", heading, "name")
     has_trend = any(len(group.trend) > 1 for group in groups)
-    rates = [
-        name,
-        Column("generations", "Answers", "count"),
-        Column("truncated", "Cut", "count"),
-        Column("suspected", "Suspected", "count"),
-        Column("rate", "Rate", "judged_rate"),
-        Column("rate_low", "95% range", "interval"),
-        *([Column("_trend", "Trend", "spark")] if has_trend else []),
+    has_hidden = detail or any(group.suspected for group in groups)
+    has_interrupted = not detail and any(group.interrupted for group in groups)
+    is_full = has_trend and has_hidden and has_interrupted  # one more column would not fit a terminal
+    columns = [
+        (name, True),
+        (Column("generations", "Answers", "count"), True),
+        (Column("truncated", "Cut", "count"), True),
+        (Column("rate", "Rate", "judged_rate"), True),
+        (Column("rate_low", "95% range", "interval"), not is_full),
+        (Column("_trend", "Trend", "spark"), has_trend),
+        (Column("suspected", "Hidden cuts", "count"), has_hidden),
+        (Column("interrupted", "Interrupted", "count"), has_interrupted),
     ]
+    shown = [column for column, is_shown in columns if is_shown]
+    rates = Section("routes", "Cut answers", rows, shown, header=("route_id", *meanings(Group)))
+    return [rates, *_detail_sections(groups, rows, name)] if detail else [rates]
+
+
+def _detail_sections(groups: list[Group], rows: list[Row], name: Column) -> list[Section]:
     endings = [
         name,
         Column("interrupted", "Interrupted", "count"),
         Column("no_reason", "No reason", "count"),
         Column("mix", "States", "mix"),
     ]
-    sections = [
-        Section("routes", "Truncation", rows, rates, header=("route_id", *meanings(Group))),
-        Section(
-            None,
-            "How answers ended",
-            [{"mix": group.states, **row} for group, row in zip(groups, rows, strict=True)],
-            endings,
-        ),
-    ]
+    mixes = [{"mix": group.states, **row} for group, row in zip(groups, rows, strict=True)]
+    sections = [Section(None, "How calls ended", mixes, endings)]
     lengths = [Column(f"output_{level}", level, "count") for level in ("p50", "p95", "p99")]
     if any(group.actions for group in groups):
         per_action = [Column("actions", "Actions", "count"), Column("action_rate", "With a cut", "rate")]
@@ -110,7 +123,7 @@ def _against_max_rate(logs: ScopedLogs, routes: list[Group]) -> Iterator[Finding
             continue
         if route.rate is not None and (route.rate_low or 0) > most:
             message = (
-                f"{percent(route.rate)} of answers were cut off ({route.truncated:,} of {route.generations:,}), "
+                f"{percent(route.rate)} of answers were cut ({route.truncated:,} of {route.generations:,}), "
                 f"surely above the max_rate of {percent(most)}"
             )
             command = logs.command("changes" if route.trend else "caps", "--route", name)
@@ -120,11 +133,30 @@ def _against_max_rate(logs: ScopedLogs, routes: list[Group]) -> Iterator[Finding
             yield findings.MAX_RATE_UNVERIFIED(message, name)
 
 
-def summary(routes: list[Group]) -> str:
+def _headline(routes: list[Group], zone: ZoneInfo) -> str:
+    """The present comes first, where the whole period's rate would hide it. Rises lead, by the answers they cost."""
+    moved = [(route, route.present) for route in routes if route.present]
+    if not moved:
+        return summary(routes)
+    extra = {route.route_id: now.cut - now.answers * (route.rate or 0) for route, now in moved}
+    moved.sort(key=lambda pair: (extra[pair[0].route_id] < 0, -abs(extra[pair[0].route_id])))
+    parts = [
+        f"{route.route_id} is {'up' if extra[route.route_id] > 0 else 'down'} to "
+        f"{'at least ' * now.is_lower_bound}{percent(now.rate)} cut since {brief(now.since, zone)} "
+        f"({now.cut:,} of {now.answers:,})"
+        for route, now in moved[:_MOST_NAMED]
+    ]
+    if len(moved) > _MOST_NAMED:
+        parts.append(f"{counted(len(moved) - _MOST_NAMED, 'more route has', 'more routes have')} changed")
+    whole = summary(routes, name_worst=routes[0].present is None)
+    return f"Now: {'; '.join(parts)}. Whole period: {whole}"
+
+
+def summary(routes: list[Group], *, name_worst: bool = True) -> str:
     judged = [row for row in routes if row.rate is not None]
     everything = sum(row.generations for row in routes)
     if not everything:
-        return "Cannot judge: no answer was generated in these records."
+        return "Cannot judge: no answer was generated in these calls."
     if not judged:
         return f"Cannot judge: no stop reason is logged for {counted(everything, 'answer')}."
     cut, total, missing = (
@@ -136,15 +168,14 @@ def summary(routes: list[Group]) -> str:
         else ""
     )
     verdict = (
-        f"{bound}{cut:,} of {counted(total, 'answer')} ({percent(cut / total)}) "
-        f"{'was' if cut == 1 else 'were'} cut off."
+        f"{bound}{cut:,} of {counted(total, 'answer')} ({percent(cut / total)}) {'was' if cut == 1 else 'were'} cut."
     )
-    if cut and len(judged) > 1:
+    if name_worst and cut and len(judged) > 1:
         verdict += f" The worst route is {judged[0].route_id}, at {percent(judged[0].rate or 0)}."
     if suspected := sum(row.suspected or 0 for row in routes):
-        verdict += f" {suspected:,} more used the whole cap without saying so."
+        verdict += f" {counted(suspected, 'more was a hidden cut', 'more were hidden cuts')}."
     if interrupted := sum(row.interrupted for row in routes):
-        verdict += f" {interrupted:,} {'was' if interrupted == 1 else 'were'} interrupted."
+        verdict += f" {counted(interrupted, 'was', 'were')} interrupted."
     if everything > total:
         verdict += f" Cannot judge {counted(everything - total, 'other answer')}, on routes that log no reason."
     return verdict

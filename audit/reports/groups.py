@@ -1,8 +1,9 @@
 """Counts, rates and lengths for each route, or for any other grouping of the records in scope."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Annotated
 
 import numpy as np
@@ -10,26 +11,44 @@ import numpy as np
 from audit.endings.states import CAUSES, CAUSES_OF, GENERATED, INTERRUPTED
 from audit.errors import AuditError
 from audit.model import Row, as_row
+from audit.reports.changes.steps import is_material
 from audit.reports.hidden_cuts import suspects
 from audit.stats.arrays import Arrays, dense, runs, usual_span, weighted_quantiles
 from audit.stats.intervals import burstiness, wilson
+from audit.stats.present import present_start
 from audit.store.dataset import columns_of
 from audit.store.scope import Dimension
 from audit.store.scoped import ScopedLogs
+from audit.times import HOUR, from_epoch
 
 BY_ROUTE = (Dimension("route_id"),)
 TREND_POINTS = 10
 LOWER_BOUND_ABOVE = 0.05
 _MOST_GROUPS = 20_000
+_PRESENT_HOURS = 168  # a route that has been silent for longer has no present rate
 _APART, _NOTHING = "\x1f", "\x1e"  # as in queries/reports/groups.sql
+
+
+@dataclass(frozen=True)
+class Present:
+    """A route's newest stretch, where its rate is surely and materially not that of the whole period."""
+
+    since: datetime
+    cut: int
+    answers: int
+    is_lower_bound: bool
+
+    @property
+    def rate(self) -> float:
+        return self.cut / self.answers
 
 
 @dataclass(frozen=True)
 class Group:
     names: dict[str, str | None]  # its value in each dimension
     group: Annotated[str, "The group's name. Each field of `--by` is a key too."]
-    records: Annotated[int, "Its records, failed requests included."]
-    generations: Annotated[int, "Its answers: the records that were not `rejected` or `unavailable`."]
+    records: Annotated[int, "Its calls, failed requests included."]
+    generations: Annotated[int, "Its answers: the calls that were not `rejected` or `unavailable`."]
     truncated: Annotated[int, "Answers that were cut: state `incomplete_limit`."]
     interrupted: Annotated[int, "Answers with the cause `aborted` or `stream_dropped`."]
     no_reason: Annotated[int, "Answers with the cause `not_logged`."]
@@ -47,6 +66,7 @@ class Group:
     action_rate: Annotated[float | None, "Their share. Retries do not inflate it."] = None
     probes: int = 0
     trend: list[float | None] = field(default_factory=list)
+    present: Present | None = None
 
     @property
     def route_id(self) -> str:
@@ -135,6 +155,8 @@ def _details(
         details[keys[index]] |= {"output_p50": p50, "output_p95": p95, "output_p99": p99}
         details[keys[index]] |= {"suspected": 0, "probes": int(tally["probes"].sum())}
     if all(list(group.names) == ["route_id"] for group in groups.values()):
+        for index, present in _presents(list(groups.values()), series):
+            details[keys[index]]["present"] = present
         for pile in suspects(logs):
             details[pile.route_id]["suspected"] += pile.suspected
     else:
@@ -148,12 +170,34 @@ def _details(
     return details
 
 
+def _span(hours: Arrays) -> tuple[int, int]:
+    order = np.argsort(hours["hour"])
+    return usual_span(hours["hour"][order], hours["total"][order])
+
+
+def _presents(routes: list[Group], hours: Arrays) -> Iterator[tuple[int, Present]]:
+    last = _span(hours)[1] if len(hours["hour"]) else 0
+    for index, series in runs(hours, "group_index"):
+        # Hours with no reasons say nothing of the rate: they must not pass for a cure.
+        known, route = (series["reasoned"] > 0) & (series["hour"] <= last), routes[index]
+        times = series["hour"][known]
+        if not route.rate or not len(times) or times[-1] < last - _PRESENT_HOURS:
+            continue
+        if not (start := present_start(times, series["reasoned"][known], series["cut"][known])):
+            continue
+        stretch = {name: column[series["hour"] >= times[start]] for name, column in series.items()}
+        cut, answers, reasoned = (int(stretch[name].sum()) for name in ("cut", "total", "reasoned"))
+        is_lower_bound = route.rate_is_lower_bound or answers - reasoned > LOWER_BOUND_ABOVE * answers
+        low, high = wilson(cut, answers, _burstiness(stretch))
+        if is_material(route.rate, cut / answers) and (low > route.rate or (high < route.rate and not is_lower_bound)):
+            yield index, Present(from_epoch(int(times[start]) * HOUR), cut, answers, is_lower_bound)
+
+
 def _trends(hours: Arrays) -> dict[int, list[float | None]]:
     """Every trend covers the same span, so that they line up."""
     if not len(hours["hour"]):
         return {}
-    order = np.argsort(hours["hour"])
-    first, last = usual_span(hours["hour"][order], hours["total"][order])
+    first, last = _span(hours)
     points = min(TREND_POINTS, last - first + 1)
     trends = {}
     for index, series in runs(hours, "group_index"):

@@ -75,8 +75,8 @@ def _message(rows: list[Suspects], count: int, has_logged_a_limit: bool) -> str:
     top = max(rows, key=lambda row: row.suspected)
     exact = top.shortest == top.longest
     where = f"exactly {top.longest:,}" if exact else f"{top.shortest:,}-{top.longest:,}"
-    verbs = ("reply says", "replies say") if top.reason else ("reply gives", "replies give")
-    message = f"{counted(top.suspected, *verbs)} {top.reason or 'no reason'} at {where} tokens"
+    verbs = ("answer says", "answers say") if top.reason else ("answer gives", "answers give")
+    message = f"hidden cuts: {counted(top.suspected, *verbs)} {top.reason or 'no reason'} at {where} tokens"
     message += f", an inferred cap of {top.cap:,}" if top.inferred else ", the whole cap"
     if top.inferred and (top.requested or 0) > 1.05 * top.cap:
         message += f" although {top.requested:,} was requested"
@@ -84,4 +84,4 @@ def _message(rows: list[Suspects], count: int, has_logged_a_limit: bool) -> str:
         message += f", and {count - top.suspected:,} more end at other caps"
     if tool_calls := sum(row.tool_calls for row in rows):
         message += f"; {counted(tool_calls, 'is a tool call', 'are tool calls')}"
-    return message + ("" if has_logged_a_limit else "; this route has never logged a limit")
+    return message + ("" if has_logged_a_limit else "; this route has never logged a cut")

@@ -16,7 +16,7 @@ _COLUMNS = (
     Column("source", "Source", "name"),
     Column("status", "Status", "word"),
     Column("format", "Format", "word"),
-    Column("rows", "Rows", "count"),
+    Column("rows", "Calls", "count"),
 )
 
 
@@ -24,8 +24,8 @@ def present_ingest(done: Ingested, zone: ZoneInfo, same_store: Sequence[str]) ->
     statuses = Counter(outcome.status for outcome in done.outcomes)
     parts = [f"{counted(count, 'file')} {status}" for status, count in statuses.items()]
     if done.pruned_before:
-        parts.append(f"{counted(done.pruned, 'record')} from before {spoken(done.pruned_before, zone)} pruned")
-    verdict = f"{', '.join(parts) or 'Nothing changed'}. The store holds {counted(done.records, 'record')}"
+        parts.append(f"{counted(done.pruned, 'call')} from before {spoken(done.pruned_before, zone)} pruned")
+    verdict = f"{', '.join(parts) or 'Nothing changed'}. The store holds {counted(done.records, 'call')}"
     verdict += f" ({done.records - done.records_before:+,})"
     if done.first_seen and done.last_seen:
         verdict += f", from {brief(done.first_seen, zone)} to {brief(done.last_seen, zone)}"
@@ -37,7 +37,7 @@ def present_ingest(done: Ingested, zone: ZoneInfo, same_store: Sequence[str]) ->
         message = f"{listed(done.read_earlier)} went into an earlier version of the store, which kept fewer fields"
         found.append(findings.READ_DIFFERENTLY(f"{message}; --replace reads them again, with users and costs"))
     if done.too_old:
-        message = f"{counted(done.too_old, 'record')} from before the store's last --prune-before were left out"
+        message = f"{counted(done.too_old, 'call')} from before the store's last --prune-before were left out"
         found.append(findings.OLDER_THAN_PRUNING(message))
     outcomes = sorted(done.outcomes, key=lambda outcome: outcome.status == "unchanged")
     details = {"stored_records": done.records, "pruned": done.pruned, "pruned_before": done.pruned_before}

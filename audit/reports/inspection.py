@@ -64,12 +64,12 @@ def inspection(logs: ScopedLogs, surveys: Sequence[Survey] = ()) -> Report:
     found = []
     if private := sorted({path for survey in surveys for path in survey.sensitive_paths}):
         message = (
-            "these paths look like prompts, replies, headers or user ids, which a decision log should not hold: "
+            "these paths look like prompts, answers, headers or user ids, which a decision log should not hold: "
             f"{listed(private, 8)}"
         )
         found.append(findings.SENSITIVE_PATHS(message + ". audit does not keep them"))
     coverage = logs.coverage() if logs.dataset.sources else Coverage()
-    verdict = f"{counted(coverage.records, 'record')} in {counted(len(logs.dataset.sources), 'input')}"
+    verdict = f"{counted(coverage.records, 'call')} in {counted(len(logs.dataset.sources), 'input')}"
     verdict += (
         f", read as {listed(sorted({source.format for source in logs.dataset.sources}))}."
         if logs.dataset.sources
@@ -95,7 +95,7 @@ def _row(source: Source, filled: Row, survey: Survey | None) -> Row:
         for field in FIELDS
         if filled.get(field)
     }
-    parts = [counted(records, "record")]
+    parts = [counted(records, "call")]
     parts += [
         f"{count:,} {what}"
         for count, what in (

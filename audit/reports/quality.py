@@ -76,7 +76,7 @@ def _known_losses(logs: ScopedLogs) -> Iterator[Finding]:
     for kind in logs.kinds:
         lost[kind.logged.logged_by or ""] += kind.records
     for name in sorted(lost.keys() & LOSSES.keys()):
-        message = f"{LOSSES[name].what} ({counted(lost[name], 'record')} here); {LOSSES[name].cure}"
+        message = f"{LOSSES[name].what} ({counted(lost[name], 'call')} here); {LOSSES[name].cure}"
         yield findings.KNOWN_LOSS(message, affected=lost[name])
     if rewritten := sorted(_wholly_rewritten(logs.kinds)):
         message = (
@@ -96,11 +96,11 @@ def _wholly_rewritten(kinds: Sequence[Kind]) -> set[str]:
 def time_findings(logs: ScopedLogs) -> Iterator[Finding]:
     """What a period leaves out."""
     if logs.untimed:
-        message = f"the time filter left out {counted(logs.untimed, 'record')} with no timestamp"
+        message = f"the time filter left out {counted(logs.untimed, 'call')} with no timestamp"
         yield findings.UNTIMED_RECORDS(message, affected=logs.untimed)
     if strays := logs.end.strays:
         message = (
-            f"the logs end before {counted(strays, 'record')} dated in the future or far past all others; "
+            f"the logs end before {counted(strays, 'call')} dated in the future or far past all others; "
             "check the clock that wrote them"
         )
         yield findings.STRAY_TIMES(message, affected=strays)
@@ -111,13 +111,13 @@ def _idle_filters(logs: ScopedLogs) -> Iterator[Finding]:
     models = sorted({kind.logged.model_alias for kind in kinds if kind.logged.model_alias}) if scope.models else []
     for option, wanted, known in (("--route", scope.routes, logs.dataset.routes), ("--model", scope.models, models)):
         if missing := [name for name in wanted if name not in known]:
-            message = f"{option} {listed(missing)} matches no record; the logs have {listed(known, 12) or 'none'}"
+            message = f"{option} {listed(missing)} matches no call; the logs have {listed(known, 12) or 'none'}"
             yield findings.FILTER_MATCHES_NOTHING(message)
     for condition in scope.conditions:
         for value in condition.values:
             alone = Scope(conditions=(Condition(condition.dimension, (value,)),))
             if not replace(logs, scope=alone).size:
-                yield findings.FILTER_MATCHES_NOTHING(f"--where: no record has {condition.dimension.name}={value}")
+                yield findings.FILTER_MATCHES_NOTHING(f"--where: no call has {condition.dimension.name}={value}")
 
 
 def route_findings(logs: ScopedLogs, routes: Sequence[Group]) -> list[Finding]:
@@ -158,7 +158,7 @@ def _overlaps(logs: ScopedLogs) -> Iterator[Finding]:
     has_copies = sum(source.calls for source in logs.dataset.sources) > sum(kind.records for kind in logs.dataset.kinds)
     if has_copies and (weak := logs.rows("weak_copies")[0]["records"]):
         message = (
-            f"{counted(weak, 'record')} with no time and no token counts were taken for copies on their id and reason "
+            f"{counted(weak, 'call')} with no time and no token counts were taken for copies on their id and reason "
             "alone; if calls share ids, map a time or a unique id with --field"
         )
         yield findings.DOUBTFUL_COPIES(message, affected=weak)
@@ -170,7 +170,7 @@ def _overlaps(logs: ScopedLogs) -> Iterator[Finding]:
         if row["basis"] == "formats":
             evidence = f"are in different formats and cover the same model in {counted(row['count'], 'hour')}"
         else:
-            evidence = f"share {counted(row['count'], 'record')} with no id but the same time and counts"
+            evidence = f"share {counted(row['count'], 'call')} with no id but the same time and counts"
         message = f"{row['one']} and {row['other']} {evidence}; if they log the same calls, those count twice"
         yield findings.POSSIBLE_OVERLAP(message)
 
@@ -214,7 +214,7 @@ def _of_route(logs: ScopedLogs, row: Group, kinds: list[Kind]) -> Iterator[Findi
         message = f"{share} of answers have no stop reason, so the rate is a lower bound"
         yield findings.MISSING_REASONS(message, route, command=inspect, affected=row.no_reason)
     if row.records > row.no_reason and not any(cause in row.causes for cause in FINISHED):
-        message = f"no successful ending among {counted(row.records, 'record')}: this log may hold only failures"
+        message = f"no successful ending among {counted(row.records, 'call')}: this log may hold only failures"
         yield findings.NO_SUCCESSFUL_ENDING(message, route, affected=row.records)
 
     streams: Counter[str] = Counter()
@@ -227,7 +227,7 @@ def _of_route(logs: ScopedLogs, row: Group, kinds: list[Kind]) -> Iterator[Findi
         message = "its streams never end with a reason, so a dropped stream cannot be told from a finished one"
         yield findings.SILENT_BACKEND(message, route, affected=streams["silent"])
     elif streams["all"] >= 40 and abs(streams["stubs"] / streams["all"] - 0.5) < 0.01:
-        message = "there is one empty record for each real stream: probably placeholders, and not dropped streams"
+        message = "there is one empty call for each real stream: probably placeholders, and not dropped streams"
         yield findings.PLACEHOLDER_RECORDS(message, route, affected=streams["stubs"])
     if row.probes:
         message = (

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from audit.config import Config
 from audit.endings.decide import decide
-from audit.endings.states import GENERATED, Ending
+from audit.endings.states import GENERATED, STATE_WORDS, Ending
 from audit.model import Column, Report, Section
 from audit.phrases import counted
 from audit.reports import findings
@@ -15,8 +15,8 @@ from audit.store.database import as_json
 from audit.store.kinds import Kind, classify_kinds
 from audit.store.scoped import ScopedLogs
 
-_ROUTE, _VALUE = Column("route_id", "Route", "name"), Column("native_reason", "Value", "name")
-_COUNT = Column("count", "Count", "count")
+_ROUTE, _VALUE = Column("route_id", "Route", "name"), Column("native_reason", "Stop reason", "name")
+_COUNT = Column("count", "Calls", "count")
 _STATE_COLUMNS = (
     _ROUTE,
     _VALUE,
@@ -66,7 +66,7 @@ class StateDifference:
     native_reason: Annotated[str | None, "The raw reason."]
     logged_state: Annotated[str | None, "The state that the gateway logged."]
     state: Annotated[str, "The state by the table."]
-    count: Annotated[int, "The records."] = 0
+    count: Annotated[int, "The calls."] = 0
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class ForbiddenAction:
     action: Annotated[str, "What the gateway did."]
     proposed: Annotated[str, "What the table proposes."]
     allowed: Annotated[list[str], "All that the table allows."]
-    count: Annotated[int, "The records."]
+    count: Annotated[int, "The calls."]
     example: Annotated[str | None, "One's request id."]
 
 
@@ -92,7 +92,7 @@ class Move:
     cause_after: Annotated[str, "Its cause under the candidate."]
     becomes_complete: Annotated[bool, "Whether it would become complete."]
     becomes: str
-    count: Annotated[int, "The records."] = 0
+    count: Annotated[int, "The calls."] = 0
 
 
 @dataclass(frozen=True)
@@ -144,12 +144,17 @@ def present_shadow(logs: ScopedLogs, measured: Shadow) -> Report:
         return _present_trial(logs, measured, measured.trial, [replace(section, columns=()) for section in sections])
     found = action_findings(logs)
     for row in measured.actions:
-        message = f"{row.action} after {row.cause}, {counted(row.count, 'time')}; the table proposes {row.proposed}"
+        did, proposed = (action.replace("_", " ") for action in (row.action, row.proposed))
+        message = (
+            f"the gateway chose to {did} on {counted(row.count, 'call')} that ended as {STATE_WORDS[row.state]}; "
+            f"the table proposes to {proposed}"
+        )
         command = logs.command("records", "--request", row.example) if row.example else None
         found.append(findings.ACTION_NOT_ALLOWED(message, row.route_id, command=command, affected=row.count))
     found += [
         findings.STATE_DIFFERS(
-            f"{counted(item.count, 'record')} logged as {item.logged_state} would be {item.state}",
+            f"{counted(item.count, 'call')} logged as "
+            f"{STATE_WORDS.get(item.logged_state or '', item.logged_state)} would be {STATE_WORDS[item.state]}",
             item.route_id,
             affected=item.count,
             severity="alert" if item.logged_state == "complete" else "warning",
@@ -174,20 +179,20 @@ def _present_trial(logs: ScopedLogs, measured: Shadow, trial: Trial, for_program
     records = logs.streamed("records", "moved_records", _RECORD_COLUMNS, total, moves=as_json(moves))
     sections = [
         Section.of("moves", "What the candidate would move", Move, trial.moves, _MOVE_COLUMNS),
-        Section.of("rates", "Truncation rates", RateMove, trial.rates, _RATE_COLUMNS),
-        replace(records, title="The records"),
+        Section.of("rates", "Cut rates", RateMove, trial.rates, _RATE_COLUMNS),
+        replace(records, title="The calls"),
         *for_programs,
     ]
     found = [
         findings.BECOMES_COMPLETE(
-            f'"{move.native_reason}" would become COMPLETE in {counted(move.count, "record")} '
-            f"that are now {move.cause_before}",
+            f'"{move.native_reason}" would become COMPLETE in {counted(move.count, "call")} '
+            f"that are now {STATE_WORDS[move.state_before]}",
             move.route_id,
             affected=move.count,
         )
         for move in completing
     ]
-    verdict = f"The candidate would move {counted(total, 'record')}."
+    verdict = f"The candidate would move {counted(total, 'call')}."
     if completing:
         verdict += f" {sum(move.count for move in completing):,} would become COMPLETE."
     return Report("mapping shadow", verdict, sections, found, logs.coverage(measured.records), None, logs.size > 0)

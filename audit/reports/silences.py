@@ -21,7 +21,7 @@ def silence_findings(logs: ScopedLogs, since: datetime, until: datetime) -> list
     """The scope must hold the window and the weeks before it."""
     found = [
         findings.ROUTE_SILENT(
-            f"no records since {brief(row['last_seen'], logs.zone)}; it logged {row['records']:,} before that",
+            f"no calls since {brief(row['last_seen'], logs.zone)}; it logged {row['records']:,} before that",
             row["route_id"],
             affected=row["records"],
         )
@@ -46,7 +46,7 @@ def silence_findings(logs: ScopedLogs, since: datetime, until: datetime) -> list
         if len(gap) >= _SHORTEST_GAP_HOURS and expected >= _SURELY_MISSING:
             began = brief(from_epoch((first + gap[0]) * HOUR), logs.zone)
             message = (
-                f"no records at all for {counted(len(gap), 'hour')} from {began}, where about {expected:,.0f} were due"
+                f"no calls at all for {counted(len(gap), 'hour')} from {began}, where about {expected:,.0f} were due"
             )
             found.append(findings.GAP_IN_LOGS(message, affected=expected))
     return found

@@ -100,3 +100,7 @@ from query_table(hours) join endings using (kind) join group_places(hours) using
 where hour is not null and is_generation
 group by all
 order by group_index, hour;
+
+-- When was the newest record in scope, of those up to `latest`? One row.
+create temp macro newest_in_scope(scope, latest) as table
+select max(timestamp) as newest from scoped(scope) where timestamp <= latest;
