@@ -19,6 +19,7 @@ QUESTIONS = {
     "changes": lambda logs: logs.changes(),
     "changes --metric suspected --at tuesday": lambda logs: logs.changes(metric="suspected", at="tuesday"),
     "caps --target 1%": lambda logs: logs.caps(target=0.01),
+    "compare --old day=2026-09-21 --new day=2026-09-23": lambda logs: logs.compare("day=2026-09-21", "day=2026-09-23"),
     "records --cause output_cap": lambda logs: logs.records(cause="output_cap"),
     "records --unrecovered --route chat": lambda logs: logs.where(route="chat").records(unrecovered=True),
     "violations": lambda logs: logs.violations(),

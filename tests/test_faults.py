@@ -173,6 +173,7 @@ MISJUDGED = {
 COMMANDS = [
     *(["baseline"], ["unmapped"], ["changes"], ["caps"], ["records"], ["violations"], ["review"], ["inspect"]),
     *(["mapping", "shadow"], ["mapping", "fixtures"], ["sql", "from decisions"], ["ingest", *DB]),
+    ["compare", "--old", "reason=stop", "--new", "reason!=stop"],
 ]
 
 

@@ -114,6 +114,14 @@ CASES = [
     ("hidden_cuts", "warning", on("changes", AT_THE_CAP)),
     ("unmapped_value", "alert", on("baseline", calls(1, "novel"))),
     ("cap_misses_target", "alert", on("caps", calls(50) + calls(20, "length", 50, output_units=256))),
+    ("caps_drift", "note", on("caps", calls(500), options="--target 1%")),
+    (
+        "new_side_worse",
+        "alert",
+        on(
+            "compare", calls(50) + calls(20, "length", 50, model_alias="b"), options="--old model=general --new model=b"
+        ),
+    ),
     ("cannot_judge", "warning", on("baseline", calls(3, None))),
     ("missing_reasons", "warning", on("baseline", calls(3) + calls(3, None, 3))),
     ("max_rate_unverified", "warning", on("baseline", calls(3) + calls(3, None, 3), config=MAX_RATE)),

@@ -69,7 +69,7 @@ def test_the_recommended_cap_meets_its_target_on_the_uncut_lengths(seed):
 @pytest.mark.parametrize(
     ("cap", "change", "advice"),
     [
-        (512, None, "run 5% of traffic"),
+        (512, None, "This is an estimate"),
         (
             4096,
             lambda row, day, rng: row.update(input_units=(sent := rng.randrange(6000, 8000)), ceiling=8192 - sent),

@@ -95,7 +95,11 @@ def test_log_text_stays_text(command):
 
 
 @pytest.mark.parametrize(
-    "command", ["baseline", "unmapped", "changes", "records", "caps", "violations", "inspect", "mapping shadow"]
+    "command",
+    [
+        *("baseline", "unmapped", "changes", "records", "caps", "violations", "inspect", "mapping shadow"),
+        "compare --old reason=novel --new reason=length",
+    ],
 )
 def test_every_report_has_every_format(command):
     log = write("log.jsonl", [call(0, "novel", selected_action="accept"), call(1, "length")])

@@ -83,22 +83,33 @@ def test_a_telling_run_is_unlikely(in_pile, longer):
     assert longer * (in_pile / (in_pile + longer)) ** run < 1e-3
 
 
+def answers(weight, tally):
+    """One group of a `Survival`, from each length's count of finished answers and of cut ones."""
+    repeats = tally[1:].ravel()
+    return weight, np.tile(tally[0], 2).repeat(repeats), np.repeat([False, True], tally.shape[1]).repeat(repeats)
+
+
+few = st.integers(0, 3) | st.integers(0, 3000)
+groups = st.builds(answers, st.floats(0.001, 1), tallies(st.tuples(few, few).filter(any)))
+
+
 @seeded
-@given(tallies(st.tuples(counts, counts).filter(any)), lengths, lengths, st.floats(1e-9, 1, exclude_max=True))
-def test_a_larger_cap_cuts_less_and_costs_more(tally, one, other, target):
-    curve, (small, large) = survival.Survival(*tally), sorted((one, other))
+@given(st.lists(groups, min_size=1, max_size=3), lengths, lengths, st.floats(1e-9, 1, exclude_max=True))
+def test_a_larger_cap_cuts_less_and_costs_more(parts, one, other, target):
+    curve, (small, large) = survival.Survival(parts), sorted((one, other))
+    assert 1 <= curve.estimated_cap(target) <= curve.estimated_cap(target / 2) <= 100 * curve.longest
     rates = [rate for cap in (large, small) if (rate := curve.cut_rate(cap)) is not None]
     assert is_ordered(0, *rates, 1)
     assert is_ordered(1, curve.mean_length(small), curve.mean_length(large), large)
     likely, sure = curve.smallest_cap(target, surely=False), curve.smallest_cap(target)
-    assert likely is None or curve.cut_rate(likely) <= target
+    assert likely is None or (curve.cut_rate(likely) or 0) <= target
     assert sure is None or likely <= sure
 
 
 @seeded
-@given(st.floats(1e-9, 1, exclude_max=True), lengths)
+@given(st.floats(1e-4, 1, exclude_max=True), lengths)
 def test_the_sample_said_to_be_needed_is_enough(target, length):
-    curve = survival.Survival(*np.array([[length], [survival.sample_needed(target)], [0]]))
+    curve = survival.Survival([answers(1, np.array([[length], [survival.sample_needed(target)], [0]]))])
     assert curve.smallest_cap(target) == length
 
 

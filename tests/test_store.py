@@ -72,6 +72,7 @@ REPORTS = [
     ["unmapped"],
     ["changes"],
     ["caps"],
+    ["compare", "--old", "day=2026-09-21", "--new", "day=2026-09-23"],
     ["violations"],
     ["review"],
     ["records", "--unrecovered"],

@@ -15,7 +15,7 @@ from audit.reports import findings
 from audit.reports.caps.advice import DEFAULT_TARGET, measure_caps
 from audit.reports.changes.steps import is_material
 from audit.stats.arrays import Arrays, dense, runs
-from audit.stats.intervals import burstiness
+from audit.stats.intervals import burstiness, wilson
 from audit.stats.ratios import Estimate, ratio_interval, standardised
 from audit.store.dataset import columns_of
 from audit.store.scope import Dimension
@@ -166,20 +166,25 @@ def _compared(route: str, old: Arrays, new: Arrays, strata: Sequence[Dimension])
         standardised(k, n, traffic / traffic.sum(), _burstiness(side))
         for (k, n), side in zip(counts, sides, strict=True)
     )
-    low, high = ratio_interval(after, before)
     names = [item.name for item in strata if hours is not None or item.name not in _TIMES]
     detail = f"{counted(counts[1][1].sum(), 'new answer')} with {counts[0][1].sum():,} old"
     detail += f", within {' and '.join(names)}" if names else ""
     is_timed = min(side["hour"].min() for side in sides) >= 0
+    drift = _DRIFT if hours is None and is_timed else 1
     if hours is not None:
         detail += f", over the {duration(len(hours) * HOUR)} in which both ran"
     elif is_timed:
-        low, high = low / _DRIFT, high * _DRIFT
         detail += ". They never ran together, so anything else that changed counts too, and the interval is widened"
     covered = traffic.sum() / sum(side["n"].sum() for side in sides)
     if covered < 0.8:
         detail += f". That covers {percent(covered)} of their traffic; the rest ran on one side only"
-    answer, ratio = _answer(before, after, low, high, covered), after.rate / before.rate if before.rate else None
+    answer, ratio = _answer(before, after, drift, covered), after.rate / before.rate if before.rate else None
+    # The reasons that only one side loses may be those of its cuts, so the answer must hold either way.
+    lost = _lost_beyond(old, new), _lost_beyond(new, old)
+    if answer != _answer(before.raised(lost[0]), after.raised(lost[1]), drift, covered) and answer != UNSURE:
+        answer = UNSURE
+        detail += f". More of the {'old' if lost[0] else 'new'} side's answers have no stop reason, and may be cuts"
+    low, high = ratio_interval(after, before, drift)
     span = f"{low:.2f} to {high:.2f}" if high < math.inf else f"at least {low:.2f}"
     rates = f"{percent(after.rate)} against {percent(before.rate)}"
     rates += f"; {ratio:.2f} times as high (95% range: {span})" if ratio else ""
@@ -237,7 +242,14 @@ def _burstiness(side: Arrays) -> float:
     return burstiness(dense(place, side["n"]), dense(place, side["k"]))
 
 
-def _answer(old: Estimate, new: Estimate, low: float, high: float, covered: float) -> str:
+def _lost_beyond(side: Arrays, other: Arrays) -> float:
+    """The share of answers with no reason that one side surely has beyond the other's."""
+    own, others = (wilson(cells["unlogged"].sum(), (cells["unlogged"] + cells["n"]).sum()) for cells in (side, other))
+    return max(own[0] - others[1], 0)
+
+
+def _answer(old: Estimate, new: Estimate, drift: float, covered: float) -> str:
+    low, high = ratio_interval(new, old, drift)
     if is_material(old.rate, new.rate) and low > 1:
         return WORSE
     if covered < 0.5:  # nothing is known of most of the traffic

@@ -15,6 +15,10 @@ class Estimate:
     low: float
     high: float
 
+    def raised(self, share: float) -> "Estimate":
+        """With a further share of the whole, all of it events."""
+        return Estimate(*(share + (1 - share) * rate for rate in (self.rate, self.low, self.high)))
+
 
 def standardised(
     events: NDArray[np.int64], totals: NDArray[np.int64], weights: NDArray[np.float64], burstiness: float
@@ -27,9 +31,9 @@ def standardised(
     return Estimate(rate, *wilson(rate * size, size, burstiness))
 
 
-def ratio_interval(new: Estimate, old: Estimate) -> tuple[float, float]:
+def ratio_interval(new: Estimate, old: Estimate, widen: float) -> tuple[float, float]:
     """The 95% interval of `new` over `old`, by the method of variance estimates recovery (Donner and Zou)."""
-    return _lowest(new, old), 1 / inverse if (inverse := _lowest(old, new)) else math.inf
+    return _lowest(new, old) / widen, widen / inverse if (inverse := _lowest(old, new)) else math.inf
 
 
 def _lowest(top: Estimate, bottom: Estimate) -> float:

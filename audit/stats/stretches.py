@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from audit.times import DAY
+
 Flags = NDArray[np.bool_]
 _EDGES_TRIED = 60
 _NEAR_USES, _FEWEST_USES = 50, 5
@@ -38,8 +40,11 @@ def strongest_stretch(events: Flags) -> float:
     return float(rise(len(places) - k, len(events) - n, k, n).max())
 
 
-def last_change(flags: Flags) -> int:
-    """Where the present level began, or 0. A level is new if it is twice or half the old, and no mere cycle."""
+def last_change(flags: Flags, seconds: NDArray[np.float64] | None = None) -> int:
+    """Where the present level began, or 0. A level is new if it is twice or half the old, and no mere cycle.
+
+    With the answers' times, it also knows a daily or weekly cycle that is too brief to be familiar.
+    """
     start = 0
     while len(part := flags[start:]) >= 2 * _FEWEST_USES and part.any() and not part.all():
         cuts = np.unique(len(part) - np.geomspace(_FEWEST_USES, len(part) - _FEWEST_USES, 400).astype(int))
@@ -53,8 +58,23 @@ def last_change(flags: Flags) -> int:
         is_familiar = len(earlier) >= 4 and np.quantile(earlier, 0.1) <= now <= np.quantile(earlier, 0.9)
         if scores.max() < 2.5 * SURE or 0.5 < odds_ratio(before, now) < 2 or is_familiar:
             break
+        if seconds is not None and any(_recurs(part, seconds[start:], cut, period) for period in (DAY, 7 * DAY)):
+            break
         start += cut
     return start
+
+
+def _recurs(flags: Flags, seconds: NDArray[np.float64], cut: int, period: float) -> bool:
+    """Whether the shorter side of `cut` is like the same hours in the other side's periods."""
+    if 2 * cut < len(flags):
+        return _recurs(flags[::-1], -seconds[::-1], len(flags) - cut, period)
+    span = seconds[-1] - seconds[cut]
+    others, own = flags[:cut][(seconds[:cut] - seconds[cut]) % period <= span], flags[cut:]
+    if not 0 < span < period or len(others) < len(own) / 2:
+        return False
+    # With few earlier periods, a real change could pass for chance, so those hours must also stand out.
+    stands_out = abs(others.mean() - own.mean()) < abs(others.mean() - flags[:cut].mean())
+    return bool(stands_out and abs(rise(others.sum(), len(others), own.sum(), len(own))) < 1.5 * SURE)
 
 
 def quiet_tail(events: Flags, back: float) -> tuple[int, float] | None:

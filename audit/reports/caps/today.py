@@ -50,7 +50,7 @@ def today_of(answers: Arrays, target: float, mix: Mapping[int, float] | None = N
     )
     groups = _pooled(answers["group_key"])
     members = [groups == group for group in np.unique(groups)]
-    mixed_from = max(last_change(own) for own in members)
+    mixed_from = max(last_change(own, seconds) for own in members)
     start = max(in_force, mixed_from)
     told = start + np.flatnonzero(is_told[start:])
     changed = int(told[first]) if (first := _changed_from(is_cut[told], seconds[told])) else 0
@@ -131,7 +131,7 @@ def _still_alike(answers: Arrays, usable: Flags, changed: int) -> NDArray[np.int
 
 def _changed_from(is_long: Flags, seconds: NDArray[np.float64]) -> int:
     """Longer answers count at once. Shorter ones must last, since a cap sized in a lull is soon too small."""
-    first = last_change(is_long)
+    first = last_change(is_long, seconds)
     if first and is_long[first:].mean() < is_long[:first].mean() and seconds[-1] - seconds[first] < 2 * DAY:
         return first if not is_long[first:].any() and len(is_long[first:]) * is_long[:first].mean() >= 50 else 0
     return first
