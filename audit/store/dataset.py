@@ -22,7 +22,6 @@ class Dataset:
         self.database, self.sources, self.config = database, sources, config
         if not settled:
             mark_copies(database, sources)
-            database.run("store/file:allow_for_cost")
         self.library = Library(database, KEPT_IN_A_STORE if settled else ())
         self.library.suppliers = {
             "endings": lambda: [self._meaning(kind) for kind in self.kinds],

@@ -7,6 +7,10 @@ alter table records add column doubt tinyint;  -- 1 if the engine found no endin
 alter table records add column opens_row boolean;  -- false for a row's second and later choices
 alter table records add column misread integer;  -- one bit per field of the wrong type: see casts.sql
 
+-- query: columns
+-- One row per column.
+describe records;
+
 -- query: flawed
 -- One row for each of $source_ids whose rows must be told apart by number.
 select distinct source_id from records where (doubt > 0 or misread > 0) and source_id in (select unnest($source_ids));

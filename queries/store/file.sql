@@ -51,10 +51,6 @@ set details = json_merge_patch(
 -- A temporary table hides the stored one of the same name, and can be written to.
 create temp table records as select * replace (false as is_copy) from records;
 
--- query: allow_for_cost
--- A load may leave out the fields that its report does not need, but `classified` names this one.
-alter table records add column if not exists cost_usd double;
-
 -- query: totals
 -- How many distinct records does a settled store hold, and over what time? One row.
 select count(*) as records, min(timestamp) as first_seen, max(timestamp) as last_seen from records where not is_copy;

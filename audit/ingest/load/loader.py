@@ -16,7 +16,6 @@ from itertools import groupby, islice
 
 from audit.config import Reading
 from audit.errors import AuditError, QueryError
-from audit.fields import FIELDS
 from audit.ingest.load.bulk import bulk_fields
 from audit.ingest.load.calls import CallReader, Tally
 from audit.ingest.load.formats import RECORD, RESPONSE, STREAM, Format, usual_names
@@ -24,7 +23,8 @@ from audit.ingest.load.paths import FILE_NAME, segments
 from audit.ingest.load.plan import Plan, plan_for
 from audit.ingest.load.side_files import refuse_side_file
 from audit.ingest.load.spool import Spool
-from audit.ingest.load.statement import TextFields, insert
+from audit.ingest.load.statement import TextFields, filled_columns, insert
+from audit.ingest.load.table import RecordsTable
 from audit.ingest.open import containers
 from audit.ingest.open.documents import Document, NotALog
 from audit.ingest.open.files import InputFile
@@ -33,7 +33,6 @@ from audit.model import Source, Unread
 from audit.phrases import squashed
 from audit.progress import Progress
 from audit.store.database import Database, as_json, literal_path
-from audit.store.sql import identifier
 
 SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
 _MANY_LEFT = 20_000  # more rows than this are worth a second plan, to keep them out of Python
@@ -103,10 +102,7 @@ class Loader:
         self.only, self.positions = only, positions
         self.reader, self.spool = CallReader(reading), Spool(database.resources.scratch)
         _check(database, reading)
-        database.run("store/tables")
-        database.run("load/account:prepare")
-        for column in {*FIELDS, "labels"} - {*only} if only else ():
-            database.execute(f"alter table records drop column {identifier(column)}")  # even nulls take time to store
+        self.table = RecordsTable(database)
         database.set_zone(reading.log_tz)
         database.set_variables(time_format=reading.time_format, time_pattern=reading.time_format or "%Y")
         database.define("load/casts")
@@ -202,6 +198,7 @@ class Loader:
         by_id = {load.source_id: load for load in group}
         flawed = [row["source_id"] for row in database.rows("load/account:flawed", source_ids=list(by_id))]
         if numbered := list(by_id) if self.positions else flawed:
+            self.table.make_room_for(["position"])
             database.run("load/account:number_rows", source_ids=numbered)
         for row in database.rows("load/account:doubtful", source_ids=flawed) if flawed else ():
             self._settle(by_id[row["source_id"]], plan, row["positions"], row["unknown"], may_replan)
@@ -237,7 +234,9 @@ class Loader:
     def _insert(self, format: Format, text: TextFields, loads: list[FileLoad]) -> None:
         if format.has_body and "files" in text.values:
             self.database.define("formats/_bodies")
-        statement = insert(format, text, self.reading, self.only)
+        columns = filled_columns(format, text, self.reading, self.only)
+        self.table.make_room_for(columns)
+        statement = insert(format, text, self.reading, columns)
         names = {"source_ids": [load.source_id for load in loads], "names": [load.opened.file.name for load in loads]}
         try:
             self.database.execute(statement, **text.values, **names)

@@ -21,10 +21,9 @@ BODY_TYPE = (
     "is_finished boolean, bytes varchar, choices struct(choice integer, reason varchar, hint varchar)[])"
 )
 _SPAN = "null::struct(trace varchar, id varchar, parent varchar, name varchar)"
-_ALWAYS_KEPT = (
-    *("source_id", "position", "kind", "is_call", "doubt", "opens_row", "misread"),
-    *("reason_rewritten", "response_id", "output_began", "logged_by", "span"),
-)
+_ACCOUNT = ("source_id", "kind", "is_call", "doubt", "opens_row", "misread")
+_EVIDENCE = ("position", "reason_rewritten", "response_id", "output_began", "logged_by", "span")
+_MADE_FROM = {"timestamp": ("outer_time",), "user_key": ("user",), "labels": USUAL_LABELS}
 
 
 @dataclass
@@ -50,7 +49,23 @@ def spooled(path: str, names: set[str]) -> TextFields:
     return text
 
 
-def insert(format: Format, text: TextFields, reading: Reading, kept: Sequence[str] | None) -> str:
+def filled_columns(format: Format, text: TextFields, reading: Reading, only: Sequence[str] | None) -> list[str]:
+    """The columns of `records` that these calls can give a value, less the fields that are not wanted."""
+    given = {
+        *text.columns,
+        *reading.fields,
+        *re.findall(r"\bas (\w+)", format.select),
+        *["labels"] * bool(reading.labels),
+    }
+    filled = [
+        name
+        for name in dict.fromkeys((*_EVIDENCE, *(only or (*FIELDS, "labels"))))
+        if format.has_body or not given.isdisjoint((name, *_MADE_FROM.get(name, ())))
+    ]
+    return [*_ACCOUNT, *filled]
+
+
+def insert(format: Format, text: TextFields, reading: Reading, columns: Sequence[str]) -> str:
     """Besides ``text.values``, it takes $source_ids and $names."""
     mapped = [
         *((name, False, item) for name, item in reading.fields.items()),
@@ -86,5 +101,4 @@ def insert(format: Format, text: TextFields, reading: Reading, kept: Sequence[st
         "named": f"select source_id, position, span, opens_row, is_watched, has_every_reason, {named} from answers",
     }
     listed = ",\n".join(f"{name} as (\n{step}\n)" for name, step in steps.items())
-    columns = ", ".join((*_ALWAYS_KEPT, *kept)) if kept else "*"
-    return f"insert into records by name\nwith {listed}\nselect {columns} from ({sql('load/typed')})"
+    return f"insert into records by name\nwith {listed}\nselect {', '.join(columns)} from ({sql('load/typed')})"
