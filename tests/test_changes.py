@@ -48,8 +48,13 @@ def relabelled(row, rng):
     row["cut_as"] = "length"
 
 
-def unexplained(row, rng):
+def longer_outputs(row, rng):
     row["wanted"] *= 3
+
+
+def unexplained(row, rng):
+    if rng.random() < 0.08:
+        row["native_reason"] = "length"
 
 
 PLANTED = [
@@ -61,6 +66,7 @@ PLANTED = [
     (time_limit, "time_limit", 2048, None),
     (runaway, "runaway", 16_384, None),
     (relabelled, "relabelled", 700, lambda row, rng: row.update(cut_as="stop")),
+    (longer_outputs, "longer_outputs", 2048, None),
     (unexplained, "unexplained", 2048, None),
 ]
 

@@ -77,19 +77,25 @@ def _recurs(flags: Flags, seconds: NDArray[np.float64], cut: int, period: float)
     return bool(stands_out and abs(rise(others.sum(), len(others), own.sum(), len(own))) < 1.5 * SURE)
 
 
-def quiet_tail(events: Flags, back: float) -> tuple[int, float] | None:
+def quiet_tail(events: Flags, back: float, times_longest: float) -> tuple[int, float] | None:
     """Where the best last stretch with a rate of at most `back` starts, and its log likelihood ratio.
 
-    A tail counts only if it is twice as long as any lull before it, since nights and bursts make lulls too.
+    A tail counts only if it is `times_longest` as long as any lull before it, since nights and bursts make lulls too.
     """
     starts = np.flatnonzero(events) + 1
     heads, sizes = np.arange(1, len(starts) + 1), len(events) - starts
     lulls = np.maximum.accumulate(np.diff(starts, prepend=starts[:1]))
     tails = len(starts) - heads
-    scores = np.where((tails <= back * sizes) & (sizes >= 2 * lulls), -rise(heads, starts, tails, sizes) / 2, 0)
+    scores = np.where(
+        (tails <= back * sizes) & (sizes >= times_longest * lulls), -rise(heads, starts, tails, sizes) / 2, 0
+    )
     if not len(scores) or scores.max() <= 0:
         return None
     return int(starts[scores.argmax()]), float(scores.max())
+
+
+def longest_lull(events: Flags) -> int:
+    return int(np.diff(np.flatnonzero(events)).max(initial=0))
 
 
 def answers_to_tell(usual: float, raised: float, evidence: float) -> int:

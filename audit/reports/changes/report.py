@@ -228,5 +228,5 @@ def _verdict(logs: ScopedLogs, measured: Changes) -> str:
         last = max(serious, key=lambda incident: incident.ended or incident.onset)
         verdict += f" On {last.route_id}, {what_rose(last)} {began(logs, last)}; {status(logs, last)}."
     if drifts := len(measured.incidents) - len(serious):
-        verdict += f" {counted(drifts, 'rise')} within usual drift below."
+        verdict += f" {counted(drifts, 'rise')} not worth an alert below."
     return verdict

@@ -14,6 +14,7 @@ from audit.times import HOUR
 _RECENT_ALPHA = 0.001
 _RECENT_HISTORY_HOURS = 28 * 24
 _SHARP_BUCKETS = 6
+_FEW_ANSWERS = 100  # in a quiet series, a range of many buckets is still only so many answers wide
 _MOST_RECORDS_TO_REFINE = 2_000_000
 
 
@@ -131,8 +132,12 @@ def refine(history: History, all_seconds: NDArray[np.float64], all_events: NDArr
     for i, shift in enumerate(history.shifts):
         bounds = max(shift.earliest - 3 * width, shift.since), min(shift.latest + 3 * width, shift.until)
         start, stop = np.searchsorted(all_seconds, bounds)
-        is_sharp = shift.latest - shift.earliest <= _SHARP_BUCKETS * width and shift.settled == shift.onset
-        if not is_sharp or stop - start > _MOST_RECORDS_TO_REFINE:
+        first, earliest, latest, last = np.searchsorted(
+            all_seconds, [shift.since, shift.earliest, shift.latest, shift.until]
+        ).tolist()
+        start, stop = min(start, max(earliest - _FEW_ANSWERS, first)), max(stop, min(latest + _FEW_ANSWERS, last))
+        is_sharp = shift.latest - shift.earliest <= _SHARP_BUCKETS * width or latest - earliest <= _FEW_ANSWERS
+        if not is_sharp or shift.settled != shift.onset or stop - start > _MOST_RECORDS_TO_REFINE:
             continue
         seconds, events = all_seconds[start:stop], all_events[start:stop]
         best, earliest, latest = refine_onset(events, history.detection.dispersion)
@@ -145,4 +150,18 @@ def refine(history: History, all_seconds: NDArray[np.float64], all_events: NDArr
                 earliest=float(seconds[earliest - 1]),
                 latest=float(seconds[latest]),
             )
+    history.shifts = _without_echoes(history.shifts)
     _bound(history)
+
+
+def _without_echoes(shifts: list[Shift]) -> list[Shift]:
+    """A large change inside a bucket can show at both its edges. Once dated finely, the two are one."""
+    kept: list[Shift] = []
+    for shift in shifts:
+        last = kept[-1] if kept else None
+        is_sharp = last and last.settled == last.onset and shift.settled == shift.onset
+        if last and is_sharp and last.direction == shift.direction and shift.earliest <= last.latest:
+            kept[-1] = replace(last, until=shift.until)
+        else:
+            kept.append(shift)
+    return kept

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from audit.phrases import percent
-from audit.reports.changes.explanations import REMEDIES, Explanation, Window, comparisons, explain
+from audit.reports.changes.explanations import REMEDIES, Comparison, Explanation, Window, comparisons, explain
 from audit.reports.changes.series import Metric
 from audit.reports.incidents.episodes import Episode, LoweredCap, is_newcomer, sides
 from audit.reports.incidents.traffic import BACKENDS, Traffic
@@ -14,19 +14,20 @@ from audit.times import DAY
 
 Cause = tuple[Episode, Explanation]
 _LONGEST_STAGE = 7 * DAY
+OWN_CAP = "Nothing was lowered. If that caller needs whole answers, size its cap with `audit caps`."
 
 
 def explained(logs: ScopedLogs, metric: Metric, routes: Sequence[tuple[Traffic, list[Episode]]]) -> list[list[Cause]]:
     rises = [(traffic, episode) for traffic, episodes in routes for episode in episodes if not episode.cap]
     compared = iter(comparisons(logs, metric, [_window(*rise) for rise in rises]))
     found: list[list[Cause]] = []
-    for _, episodes in routes:
+    for traffic, episodes in routes:
         found.append([])
         for episode in episodes:
             if episode.cap:
                 found[-1].append((episode, _of_cap(episode.cap)))
             elif comparison := next(compared):
-                found[-1].append((episode, explain(comparison)))
+                found[-1].append((episode, _of_rise(traffic, episode, comparison)))
     return found
 
 
@@ -44,17 +45,22 @@ def merged(traffic: Traffic, causes: list[Cause]) -> list[Cause]:
             kept.append((episode, cause))
             continue
         first, first_cause = kept[i]
-        cap = first.cap and episode.cap and replace(episode.cap, old=first.cap.old)
-        # A second cap, lower still, hides the end of the first.
+        cap = first.cap and episode.cap and _followed_by(first.cap, episode.cap)
+        # The first cap's end was only the start of the second.
         first = replace(first, end=episode.end, until=episode.until) if cap else first
         whole = replace(first, cap=cap or first.cap, later_rises=(*first.later_rises, episode.onset))
         kept[i] = whole, _of_cap(cap) if cap else first_cause
     return kept
 
 
+def _followed_by(first: LoweredCap, then: LoweredCap) -> LoweredCap:
+    return replace(then, old=first.old, earlier=(*first.earlier, first.new) if first.new != then.new else first.earlier)
+
+
 def _goes_on(traffic: Traffic, earlier: Cause, episode: Episode, cause: Explanation) -> bool:
     first, first_cause = earlier
-    if first_cause.name != cause.name or episode.onset.moment >= first.stop:
+    is_next_cap = first.cap and episode.cap and first.end and first.end.meets(episode.onset)
+    if first_cause.name != cause.name or (episode.onset.moment >= first.stop and not is_next_cap):
         return False
     if cause.name == "traffic_mix":
         return _carrier(cause) == _carrier(first_cause)
@@ -81,10 +87,25 @@ def _window(traffic: Traffic, episode: Episode) -> Window:
     )
 
 
+def _of_rise(traffic: Traffic, episode: Episode, comparison: Comparison) -> Explanation:
+    cause, cohort = explain(comparison), episode.cohort
+    if cause.name != "cap_lowered" or not cohort or cohort.dimension in BACKENDS:
+        return cause
+    members, cap = traffic.members(cohort), comparison.after.event_cap
+    if not cap or (traffic.caps[members] != cap).any():
+        return cause
+    evidence = f"{cohort.dimension} {traffic.facets.value(cohort)} has always asked for a cap of {cap:,} tokens"
+    return Explanation("traffic_mix", evidence, OWN_CAP)
+
+
 def _of_cap(cap: LoweredCap) -> Explanation:
     passed = f"which {percent(cap.passed)} of answers used to pass"
     if not cap.is_logged:
         evidence = f"cuts now pile up at {cap.new:,} tokens (an inferred cap), {passed}"
+    elif cap.old and cap.earlier:
+        first, *later = *cap.earlier, cap.new
+        evidence = f"the logged cap fell from {cap.old:,} to {first:,} tokens"
+        evidence += "".join(f", then went to {tokens:,}" for tokens in later)
     elif cap.old:
         evidence = f"the logged cap fell from {cap.old:,} to {cap.new:,} tokens"
     else:

@@ -53,6 +53,8 @@ def _unexplained(traffic: Traffic, episode: Episode, kept: Sequence[Episode]) ->
             continue
         if other.onset.meets(episode.onset):
             return None
+        if other.cohort and _took_over(traffic, other, episode):
+            among = among & traffic.members(other.cohort)
         for edge in filter(None, (other.onset, other.end)):
             if episode.since < edge.moment <= episode.onset.moment:
                 episode = replace(episode, since=edge.moment)
@@ -64,12 +66,22 @@ def _unexplained(traffic: Traffic, episode: Episode, kept: Sequence[Episode]) ->
     return (episode, among) if holds and is_material(found.rate_before, found.rate_after) else None
 
 
+def _took_over(traffic: Traffic, other: Episode, episode: Episode) -> bool:
+    """Whether a slice already in trouble has nearly all the traffic now. Its growth is then no second problem."""
+    members = traffic.members(episode.cohort)
+    own, everyone = (
+        traffic.count(among, episode.settled, episode.until)[1]
+        for among in (members & traffic.members(other.cohort), members)
+    )
+    return other.onset.moment < episode.onset.moment < other.stop and own > 0.9 * everyone
+
+
 def _accounting(traffic: Traffic, episode: Episode, among: Flags) -> list[Cohort | None]:
     """The few slices without which the rise is gone; or [None], for the whole route."""
-    hit = traffic.events & among & traffic.members(episode.cohort)
-    hit &= (traffic.seconds >= episode.settled) & (traffic.seconds < episode.until)
+    everywhere = traffic.events & among & (traffic.seconds >= episode.settled) & (traffic.seconds < episode.until)
     options = {
         cohort: sides(traffic, replace(episode, cohort=cohort), among)
+        for hit in (everywhere & traffic.members(episode.cohort), everywhere)
         for cohort in traffic.cohorts(hit, max(_FEWEST_EVENTS, 0.1 * hit.sum()))
     }
     ranked = sorted(

@@ -31,6 +31,7 @@ class LoweredCap:
     is_logged: bool
     share: float  # of the slice's requests
     passed: float  # the share of earlier answers that finished above the new cap
+    earlier: tuple[int, ...] = ()  # the caps between the old and the new
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,19 @@ class Sides:
         return self.rate_before + 0.2 * (self.rate_after - self.rate_before)
 
 
+def is_late(traffic: Traffic, cohort: Cohort) -> bool:
+    """Whether a slice was absent from the start of the log for far longer than it has been since."""
+    places = np.flatnonzero(traffic.members(cohort))
+    return bool(places[0] >= 3 * np.diff(places).max(initial=1))
+
+
+def arrival(traffic: Traffic, cohort: Cohort) -> Edge:
+    """A slice's first answer. It may have been on its way for three of its usual waits."""
+    first = np.flatnonzero(traffic.members(cohort))[:10]
+    earliest = traffic.seconds[max(first[0] - 3 * (first[-1] - first[0] + 1) // len(first), 0)]
+    return Edge(float(traffic.seconds[first[0]]), float(earliest), float(traffic.seconds[first[0]]))
+
+
 def is_newcomer(traffic: Traffic, episode: Episode) -> bool:
     """Whether the slice has too little past of its own, so that the route's must stand in."""
     own = traffic.count(traffic.members(episode.cohort), episode.since, episode.onset.moment)[1]
@@ -115,13 +129,13 @@ def with_late_end(traffic: Traffic, episode: Episode, among: Flags) -> Episode:
     return replace(episode, end=tail[0])
 
 
-def last_lull(traffic: Traffic, episode: Episode, among: Flags) -> tuple[Edge, float] | None:
+def last_lull(traffic: Traffic, episode: Episode, among: Flags, times_longest: float = 2) -> tuple[Edge, float] | None:
     """Since when the newest answers have been back at the old rate, and the evidence for that."""
     if episode.cap and episode.until == math.inf:  # the cap is still in force, and answers just got shorter
         return None
     kept = traffic.members(episode.cohort) & among & (traffic.seconds >= episode.settled)
     seconds, events = traffic.seconds[kept], traffic.events[kept]
-    tail = quiet_tail(events, sides(traffic, episode, among).back)
+    tail = quiet_tail(events, sides(traffic, episode, among).back, times_longest)
     if tail is None:
         return None
     start, evidence = tail

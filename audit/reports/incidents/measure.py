@@ -1,7 +1,7 @@
 """From episodes to incidents: each with its cause, its rates, its size and its severity."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated
@@ -9,51 +9,32 @@ from typing import Annotated
 import numpy as np
 
 from audit.model import Severity
-from audit.reports.changes.explanations import Explanation
 from audit.reports.changes.series import Metric
 from audit.reports.changes.shifts import History
-from audit.reports.incidents.causes import explained, is_deliberate, merged
+from audit.reports.incidents.causes import OWN_CAP, Cause, explained, is_deliberate, merged
 from audit.reports.incidents.confinement import distinct_episodes, without_others
-from audit.reports.incidents.episodes import (
-    PROOF,
-    Edge,
-    Episode,
-    LoweredCap,
-    is_newcomer,
-    last_lull,
-    sides,
-    with_late_end,
-)
+from audit.reports.incidents.episodes import Edge, Episode, LoweredCap, is_newcomer, sides, with_late_end
+from audit.reports.incidents.fixes import Fix, fix_of
 from audit.reports.incidents.impact import Impact, Reach, impacts
 from audit.reports.incidents.lowered_caps import lowered_caps
 from audit.reports.incidents.rises import new_backends, rises, slice_histories
+from audit.reports.incidents.rollouts import with_rollouts
+from audit.reports.incidents.severity import is_beyond_drift
 from audit.reports.incidents.traffic import Cohort, Traffic
 from audit.stats.arrays import dense
-from audit.stats.stretches import answers_to_tell, odds_ratio
+from audit.stats.stretches import Flags
 from audit.store.scoped import ScopedLogs
-from audit.times import DAY, HOUR, from_epoch
+from audit.times import HOUR, from_epoch
 
 _CHART_POINTS = 40
-# Each line is enough: the odds multiply by so much, the rate gains so much, and there are so many extra events.
-_BEYOND_DRIFT = ((2, 0, 300), (2.5, 0.02, 50), (10, 0.1, 10))
+_FEWEST_DELIBERATE = 5  # events
+_ENOUGH_BEFORE = 200  # answers
 
 
 @dataclass(frozen=True)
 class Confined:
     dimension: Annotated[str, "`model_alias`, `provider_family` or a label's name."]
     value: Annotated[str, "Its value."]
-
-
-@dataclass(frozen=True)
-class Fix:
-    """The answers since an incident ended, or seems to have."""
-
-    moment: Edge
-    events: int
-    answers: int
-    needed: int  # more answers, before the fix is proven
-    release: str | None
-    has_left: bool  # the slice has no traffic any more, and the counts are the route's
 
 
 @dataclass(frozen=True)
@@ -74,7 +55,7 @@ class Incident:
     remedy: Annotated[str | None, "What to do."]
     release: Annotated[str | None, "The release that arrived within the onset's range, if exactly one did."]
     rate_before: Annotated[float, "The slice's rate before the onset; the route's, if the slice is new."]
-    rate_during: Annotated[float, "Its rate from the onset to the end, or to the newest record."]
+    rate_during: Annotated[float, "Its rate from the onset to the end, a later incident on top of it, or now."]
     rate_now: Annotated[float | None, "Its rate since the end, or in its newest answers."]
     excess: Annotated[int, "Events beyond `rate_before` in that time."]
     impact: Annotated[
@@ -82,6 +63,7 @@ class Incident:
     ]
     answers: int  # of the slice, in that time
     is_serious: bool  # it is an alert for as long as it lasts
+    is_new_slice: bool  # `rate_before` is the route's
     gradual: bool
     recent: bool
     later_rises: tuple[Edge, ...]
@@ -119,18 +101,29 @@ def _episodes(traffic: Traffic, histories: dict[Cohort | None, History]) -> list
         _since_last_shift(traffic, episode, histories.get(episode.cohort))
         for episode in (lowered_caps(traffic) if histories[None].metric.is_about_limits else ())
     ]
-    proposed = [episode for cohort, history in histories.items() for episode in rises(traffic, cohort, history)]
+    proposed = [
+        episode
+        for cohort, history in histories.items()
+        for episode in with_rollouts(traffic, rises(traffic, cohort, history))
+    ]
     proposed += [_since_last_shift(traffic, episode, histories[None]) for episode in new_backends(traffic)]
     if histories[None].metric.events != ("not_logged",):
         proposed = [episode for episode in proposed if not _only_lost_reasons(traffic, episode)]
-    return distinct_episodes(traffic, caps, proposed)
+    kept = distinct_episodes(traffic, caps, proposed)
+    return [_since(traffic, episode, [other.end for other in kept if other.end]) for episode in kept]
 
 
 def _since_last_shift(traffic: Traffic, episode: Episode, history: History | None) -> Episode:
+    shifts = history.shifts if history else ()
+    return _since(traffic, episode, [Edge(shift.settled, shift.earliest, shift.latest) for shift in shifts])
+
+
+def _since(traffic: Traffic, episode: Episode, turns: list[Edge]) -> Episode:
     """Older trouble is no part of the rate before."""
-    for shift in history.shifts if history else ():
-        later = replace(episode, since=max(episode.since, shift.settled))
-        if shift.latest < episode.onset.earliest and sides(traffic, later).before >= 200:
+    for turn in turns:
+        later = replace(episode, since=max(episode.since, turn.moment))
+        is_enough = sides(traffic, later).before >= _ENOUGH_BEFORE
+        if turn.latest < episode.onset.earliest and is_enough:
             episode = later
     return episode
 
@@ -145,101 +138,73 @@ def _only_lost_reasons(traffic: Traffic, episode: Episode) -> bool:
     )
 
 
-def _incidents(traffic: Traffic, metric: Metric, causes: list[tuple[Episode, Explanation]]) -> Iterator[Incident]:
-    episodes = [episode for episode, _ in causes]
-    for proposed, cause in causes:
-        among = without_others(traffic, replace(proposed, until=math.inf), episodes)
-        episode = with_late_end(traffic, proposed, among)
-        members, onset = traffic.members(episode.cohort), episode.onset
-        # Whole seconds, so that the command which lists the answers selects the same ones.
-        start, stop = math.floor(onset.moment), math.ceil(episode.stop) if episode.end else math.inf
-        rate_before, (events, answers) = sides(traffic, episode).rate_before, traffic.count(members, start, stop)
-        during = traffic.events[members & (traffic.seconds >= start) & (traffic.seconds < stop)]
-        fix = _fix(traffic, episode, episodes, rate_before, events / answers)
-        rate_now = float(during[-max(200, round(30 * answers / max(events, 1))) :].mean())
-        if episode.end and fix:
-            rate_now = fix.events / max(fix.answers, 1)
-        release = traffic.release_arriving(onset.earliest, onset.latest)
-        excess = max(round(events - rate_before * answers), 0)
+def _incidents(traffic: Traffic, metric: Metric, causes: list[Cause]) -> list[Incident]:
+    return [_incident(traffic, metric, cause, [episode for episode, _ in causes]) for cause in causes]
+
+
+def _incident(traffic: Traffic, metric: Metric, explained_episode: Cause, episodes: list[Episode]) -> Incident:
+    episode, cause = explained_episode
+    among = without_others(traffic, replace(episode, until=math.inf), episodes)
+    episode = with_late_end(traffic, episode, among)
+    members, onset, found = traffic.members(episode.cohort), episode.onset, sides(traffic, episode)
+    # Whole seconds, so that the command which lists the answers selects the same ones.
+    start, stop = math.floor(onset.moment), math.ceil(episode.stop) if episode.end else math.inf
+    events, answers = traffic.count(members, start, stop)
+    # A later incident on top of this one must not make it look worse than it is.
+    on_top = [item.onset.moment for item in episodes if item.cohort in (None, episode.cohort)]
+    own_stop = min([stop, *(moment for moment in on_top if moment > max(onset.latest, episode.settled))])
+    own_events, own_answers = traffic.count(members, start, own_stop)
+    rate_during, own_excess = own_events / own_answers, round(own_events - found.rate_before * own_answers)
+    release = traffic.release_arriving(onset.earliest, onset.latest)
+    if is_deliberate(cause):
+        is_serious = events >= _FEWEST_DELIBERATE
+    else:
+        newest = _newest_rate(traffic, members, start, own_stop)
+        rate = rate_during if episode.end else min(newest, max(rate_during, found.rate_after))
         is_released = release is not None and onset.latest - onset.earliest <= 3 * HOUR
-        if is_deliberate(cause):
-            is_serious = events >= 5
-        else:
-            rate = (
-                events / answers
-                if episode.end
-                else min(rate_now, max(events / answers, sides(traffic, episode).rate_after))
-            )
-            is_serious = _is_beyond_drift(traffic, episode, rate_before, rate, excess, is_released)
-        place = np.arange(len(members))[members] * _CHART_POINTS // len(members)
-        totals, hits = (
-            dense(place, counts, _CHART_POINTS) for counts in (np.ones(len(place)), traffic.events[members])
-        )
-        yield Incident(
-            route_id=traffic.route_id,
-            metric=metric.name,
-            slice=Confined(episode.cohort.dimension, traffic.facets.value(episode.cohort)) if episode.cohort else None,
-            severity=("note", "warning", "alert")[is_serious + (episode.end is None)],
-            onset=from_epoch(start),
-            onset_earliest=from_epoch(min(onset.earliest, start)),
-            onset_latest=from_epoch(onset.latest),
-            ongoing=episode.end is None,
-            ended=from_epoch(stop) if episode.end else None,
-            explanation=cause.name,
-            evidence=cause.evidence,
-            remedy=cause.remedy,
-            release=release,
-            rate_before=rate_before,
-            rate_during=events / answers,
-            rate_now=None if episode.has_left else rate_now,
-            excess=excess,
-            impact=Impact(events),
-            answers=answers,
-            is_serious=is_serious,
-            gradual=episode.settled > onset.moment,
-            recent=episode.recent or (episode.end is None and start > traffic.seconds[-1] - 2 * HOUR),
-            later_rises=episode.later_rises,
-            cap=episode.cap,
-            fix=fix,
-            trend=[float(k / n) if n else None for n, k in zip(totals, hits, strict=True)],
-        )
-
-
-def _fix(traffic: Traffic, episode: Episode, episodes: list[Episode], before: float, during: float) -> Fix | None:
-    among, moment = without_others(traffic, replace(episode, until=math.inf), episodes), episode.end
-    if moment is None:
-        lull = last_lull(traffic, episode, among)
-        if lull is None or lull[1] < PROOF / 2 * episode.dispersion:
-            return None
-        moment = lull[0]
-    members = traffic.members(None if episode.has_left else episode.cohort)
-    later = [
-        item.onset.earliest
-        for item in episodes
-        if item.onset.earliest > moment.moment and item.cohort in (None, episode.cohort)
-    ]
-    events, answers = traffic.count(members, moment.moment, min(later, default=math.inf))
-    evidence = PROOF if episode.end else (PROOF + 2) * episode.dispersion
-    needed = max(answers_to_tell(before, during, evidence) - answers, 0 if episode.end else 1) if during > before else 0
-    if episode.end and not episode.cap:  # the rate itself showed the end
-        needed = 0
-    return Fix(
-        moment, events, answers, needed, traffic.release_arriving(moment.earliest, moment.latest), episode.has_left
+        is_serious = is_beyond_drift(traffic, episode, found.rate_before, rate, own_excess, is_released)
+        is_serious = is_serious and cause.remedy != OWN_CAP
+    fix = fix_of(traffic, episode, episodes, among)
+    rate_now = fix.events / max(fix.answers, 1) if episode.end and fix else _newest_rate(traffic, members, start, stop)
+    return Incident(
+        route_id=traffic.route_id,
+        metric=metric.name,
+        slice=Confined(episode.cohort.dimension, traffic.facets.value(episode.cohort)) if episode.cohort else None,
+        severity=("note", "warning", "alert")[is_serious + (episode.end is None)],
+        onset=from_epoch(start),
+        onset_earliest=from_epoch(min(onset.earliest, start)),
+        onset_latest=from_epoch(onset.latest),
+        ongoing=episode.end is None,
+        ended=from_epoch(stop) if episode.end else None,
+        explanation=cause.name,
+        evidence=cause.evidence,
+        remedy=cause.remedy,
+        release=release,
+        rate_before=found.rate_before,
+        rate_during=rate_during,
+        rate_now=None if episode.has_left else rate_now,
+        excess=max(round(events - found.rate_before * answers), 0),
+        impact=Impact(events),
+        answers=answers,
+        is_serious=is_serious,
+        is_new_slice=is_newcomer(traffic, episode),
+        gradual=episode.settled > onset.moment,
+        recent=episode.recent or (episode.end is None and start > traffic.seconds[-1] - 2 * HOUR),
+        later_rises=episode.later_rises,
+        cap=episode.cap,
+        fix=fix,
+        trend=_trend(traffic, members),
     )
 
 
-def _is_beyond_drift(
-    traffic: Traffic, episode: Episode, rate_before: float, rate: float, excess: int, is_released: bool
-) -> bool:
-    """Real routes often double from one week to the next, with nothing deployed."""
-    past = traffic.members(None if is_newcomer(traffic, episode) else episode.cohort)
-    past &= traffic.seconds < episode.onset.earliest
-    days = ((traffic.seconds[past] - traffic.seconds[0]) // DAY).astype(np.int64)
-    n, k = dense(days, np.ones(len(days))), dense(days, traffic.events[past])
-    # A bad day of its own, less what chance adds to one.
-    rates = (np.maximum(k - np.sqrt(k), 0) / np.maximum(n, 1))[n > 0]
-    usual = max(rate_before, float(np.quantile(rates, 0.8)) if len(rates) else 0, 1 / (past.sum() + 2))
-    odds = float(odds_ratio(usual, rate))
-    if is_released:
-        return odds >= 1.5 and excess >= 10
-    return any(odds >= times and rate - usual >= points and excess >= events for times, points, events in _BEYOND_DRIFT)
+def _newest_rate(traffic: Traffic, members: Flags, start: float, stop: float) -> float:
+    """In the last 200 answers of a stretch, or as many as should hold 30 events."""
+    window = traffic.between(start, stop)
+    hits = traffic.events[window][members[window]]
+    return float(hits[-max(200, round(30 * len(hits) / max(int(hits.sum()), 1))) :].mean())
+
+
+def _trend(traffic: Traffic, members: Flags) -> list[float | None]:
+    place = np.flatnonzero(members) * _CHART_POINTS // len(members)
+    totals, hits = (dense(place, counts, _CHART_POINTS) for counts in (np.ones(len(place)), traffic.events[members]))
+    return [float(k / n) if n else None for n, k in zip(totals, hits, strict=True)]

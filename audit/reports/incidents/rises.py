@@ -7,7 +7,7 @@ import numpy as np
 
 from audit.reports.changes.shifts import History, Shift, find_shifts, history_of, refine
 from audit.reports.changes.steps import is_material
-from audit.reports.incidents.episodes import Edge, Episode, is_newcomer, sides
+from audit.reports.incidents.episodes import Edge, Episode, arrival, is_late, is_newcomer, sides
 from audit.reports.incidents.traffic import BACKENDS, Cohort, Traffic
 from audit.stats.arrays import dense
 from audit.stats.stretches import SURE, strongest_stretch
@@ -65,12 +65,10 @@ def rises(traffic: Traffic, cohort: Cohort | None, history: History) -> Iterator
 def new_backends(traffic: Traffic) -> Iterator[Episode]:
     """A model or provider that was worse from its first answer has no step in its own series."""
     for cohort in traffic.cohorts(traffic.events, _FEWEST_EVENTS):
-        places = np.flatnonzero(traffic.members(cohort)) if cohort.dimension in BACKENDS else None
-        if places is None or places[0] < 3 * np.diff(places).max(initial=0):
+        if cohort.dimension not in BACKENDS or not is_late(traffic, cohort):
             continue
-        first = float(traffic.seconds[places[0]])
-        earliest = traffic.seconds[max(places[0] - 3 * (places[:10][-1] - places[0] + 1) // len(places[:10]), 0)]
-        episode = Episode(cohort, float(traffic.seconds[0]), Edge(first, float(earliest), first), first)
+        onset = arrival(traffic, cohort)
+        episode = Episode(cohort, float(traffic.seconds[0]), onset, onset.moment)
         if is_newcomer(traffic, episode) and sides(traffic, episode).deviance >= 2 * SURE:
             yield episode
 

@@ -13,7 +13,7 @@ from audit.reports.changes.series import rate_name
 from audit.reports.incidents.measure import Confined, Incident
 from audit.stats.intervals import wilson
 from audit.store.scoped import ScopedLogs
-from audit.times import brief, from_epoch, spoken
+from audit.times import HOUR, brief, from_epoch, spoken
 
 _COLUMNS = (
     Column("title", "Incident"),
@@ -31,7 +31,7 @@ _DRIFT_COLUMNS = (
     Column("title", "What"),
     Column("began", "From", "time"),
     Column("ended", "To", "time"),
-    Column("size", "Extra", "count"),
+    Column("cause", "Cause"),
 )
 _EVENTS = {"truncated": "cut", "interrupted": "interrupted", "suspected": "suspected", "no_reason": "with no reason"}
 _LISTED_BY = {
@@ -57,7 +57,8 @@ def what_rose(incident: Incident) -> str:
     who = for_whom(incident.slice)
     if incident.cap and incident.rate_during <= incident.rate_before:  # answers also got shorter
         return f"a lower cap cuts {percent(incident.rate_during)} of answers{who}"
-    rates = f"from {percent(incident.rate_before)} to {percent(incident.rate_during)}"
+    whose = "the route's " if incident.is_new_slice else ""
+    rates = f"from {whose}{percent(incident.rate_before)} to {percent(incident.rate_during)}"
     return f"the {rate_name(incident.metric)}{who} rose {rates}"
 
 
@@ -69,13 +70,16 @@ def cause(incident: Incident) -> str:
     text = incident.evidence
     if incident.explanation == "unexplained" and incident.slice:
         text = f"only {slice_name(incident.slice)} {incident.slice.value} is hit; the logs show no more than that"
-    return text + (f"; release {incident.release} arrived at that time" if incident.release else "")
+    hours = (incident.onset_latest - incident.onset_earliest).total_seconds() / HOUR
+    # In a wide range, some release would have arrived anyway.
+    when = "at that time" if hours <= 3 else f"within the {hours:.0f} hours in which it may have begun"
+    return text + (f"; release {incident.release} arrived {when}" if incident.release else "")
 
 
 def status(logs: ScopedLogs, incident: Incident) -> str:
     fix = incident.fix
     if fix is None:
-        return "still going on" + ("" if incident.is_serious else ", but within what real routes drift by")
+        return "still going on" + ("" if incident.is_serious else ", but not worth an alert")
     what = _EVENTS.get(incident.metric, incident.metric)
     since = f"{fix.events:,} of {fix.answers:,} {what} since {_time(logs, fix.moment.moment)}"
     if fix.has_left:
@@ -119,7 +123,7 @@ def incident_finding(logs: ScopedLogs, incident: Incident) -> Finding:
 
 def incident_sections(logs: ScopedLogs, incidents: Sequence[Incident]) -> list[Section]:
     drift = [
-        {"title": _title(item), "began": item.onset, "ended": item.ended, "size": item.excess}
+        {"title": _title(item), "began": item.onset, "ended": item.ended, "cause": cause(item)}
         for item in incidents
         if not item.is_serious
     ]
@@ -136,7 +140,7 @@ def _title(incident: Incident) -> str:
 
 def _card(logs: ScopedLogs, incident: Incident) -> Row:
     fix, now = incident.fix, incident.rate_now
-    rates = f"{percent(incident.rate_before)} before, {percent(incident.rate_during)} over the whole incident"
+    rates = f"{percent(incident.rate_before)} before, {percent(incident.rate_during)} during it"
     if now is not None:
         rates += f", {percent(now)} {'in its newest answers' if incident.ongoing else 'after it'}"
     proof = None
@@ -171,7 +175,10 @@ def _timeline(logs: ScopedLogs, incident: Incident) -> list[str]:
     is_exact = (incident.onset_latest - incident.onset_earliest).total_seconds() <= 120
     span = "" if is_exact else f" (between {earliest} and {latest.removeprefix(earliest[:-5])})"
     lines = [f"{spoken(incident.onset, logs.zone)}: began{' gradually' * incident.gradual}{span}"]
-    lines += [f"{spoken(from_epoch(edge.moment), logs.zone)}: got worse" for edge in incident.later_rises]
+    caps = (*incident.cap.earlier, incident.cap.new)[1:] if incident.cap else ()
+    for i, edge in enumerate(incident.later_rises):
+        what = f"the cap went to {caps[i]:,}" if len(caps) == len(incident.later_rises) else "got worse"
+        lines.append(f"{spoken(from_epoch(edge.moment), logs.zone)}: {what}")
     return lines + ([f"{spoken(incident.ended, logs.zone)}: ended"] if incident.ended else [])
 
 

@@ -1,0 +1,29 @@
+"""Whether an episode is worth waking someone for, while it lasts."""
+
+import numpy as np
+
+from audit.reports.incidents.episodes import Episode, is_newcomer
+from audit.reports.incidents.traffic import Traffic
+from audit.stats.arrays import dense
+from audit.stats.stretches import odds_ratio
+from audit.times import DAY
+
+# Each line is enough: the odds multiply by so much, the rate gains so much, and there are so many extra events.
+_BEYOND_DRIFT = ((2, 0, 300), (2.5, 0.02, 50), (10, 0.1, 10))
+
+
+def is_beyond_drift(
+    traffic: Traffic, episode: Episode, rate_before: float, rate: float, excess: int, is_released: bool
+) -> bool:
+    """Real routes often double from one week to the next, with nothing deployed."""
+    past = traffic.members(None if is_newcomer(traffic, episode) else episode.cohort)
+    past &= traffic.seconds < episode.onset.earliest
+    days = ((traffic.seconds[past] - traffic.seconds[0]) // DAY).astype(np.int64)
+    n, k = dense(days, np.ones(len(days))), dense(days, traffic.events[past])
+    # A bad day of its own, less what chance adds to one.
+    rates = (np.maximum(k - np.sqrt(k), 0) / np.maximum(n, 1))[n > 0]
+    usual = max(rate_before, float(np.quantile(rates, 0.8)) if len(rates) else 0, 1 / (past.sum() + 2))
+    odds = float(odds_ratio(usual, rate))
+    if is_released:
+        return odds >= 1.5 and excess >= 10
+    return any(odds >= times and rate - usual >= points and excess >= events for times, points, events in _BEYOND_DRIFT)
