@@ -144,7 +144,7 @@ def _card(logs: ScopedLogs, incident: Incident) -> Row:
     if now is not None:
         rates += f", {percent(now)} {'in its newest answers' if incident.ongoing else 'after it'}"
     proof = None
-    if fix and not incident.ongoing and fix.answers:
+    if fix and not fix.needed and fix.answers:
         whose = "the route's" if fix.has_left else "the"
         bound = percent(wilson(fix.events, fix.answers)[1])
         proof = f"{whose} rate in the {counted(fix.answers, 'answer')} since is at most {bound}, with 95% confidence"
