@@ -14,6 +14,8 @@ from audit.phrases import counted
 if TYPE_CHECKING:
     import polars as pl
 
+    from audit.charts import RouteChart
+
 Row = dict[str, Any]  # in a report, a key that starts with _ is shown to people and kept from programs
 Severity = Literal["alert", "warning", "note"]
 
@@ -182,36 +184,6 @@ class Section:
 
     def as_cards(self) -> Section:
         return replace(self, layout="cards")
-
-
-@dataclass(frozen=True)
-class RatePoint:
-    start: datetime
-    end: datetime
-    total: int
-    rate: float | None
-    low: float | None
-    high: float | None
-
-
-@dataclass(frozen=True)
-class OnsetMark:
-    moment: datetime
-    earliest: datetime
-    latest: datetime
-
-
-@dataclass(frozen=True)
-class RouteChart:
-    """What a page draws for one route."""
-
-    route_id: str
-    series: dict[str, list[RatePoint]]  # by metric
-    onsets: dict[str, list[OnsetMark]]
-    states: dict[str, int]
-    bin_width: int
-    lengths: list[tuple[int, int]]  # finished and cut answers in each bin
-    cap: int | None
 
 
 @dataclass(frozen=True, repr=False)

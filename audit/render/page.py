@@ -1,25 +1,29 @@
 """A Report as one self-contained HTML file, with no script and no request."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from html import escape
 from importlib.resources import files
 from typing import TextIO
 
-from audit.model import Column, Finding, Report, RouteChart
-from audit.phrases import counted
-from audit.render.cells import NOTHING, NUMERIC_STYLES, cell, printable
+from audit.model import Column, Finding, Report, Row
+from audit.render.cells import NOTHING, NUMERIC_STYLES
+from audit.render.figures import linked, plain, route_figures
 from audit.render.outline import Shown, View, account, findings_of, shown_sections
-from audit.render.svg import length_chart, rate_chart
+from audit.render.svg import spark
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_OPEN_ROWS, _OPEN_ITEMS, _OPEN_CHARTS = 15, 8, 6
-# One pattern for the whole page: cuts are hatched, so that they need no colour.
-_HATCH = (
-    '<svg width="0" height="0" aria-hidden="true"><pattern id="hatch" '
-    'width="4" height="4" patternUnits="userSpaceOnUse"'
-    ' patternTransform="rotate(45)"><rect width="4" height="4" class="hatch-ground"/>'
-    '<rect width="1.5" height="4" class="hatch-line"/></pattern></svg>'
-)
+_OPEN_ROWS, _OPEN_ITEMS = 15, 8
+_KEY = {
+    "Answer": "What a model generated for one call. A call that was rejected gave none.",
+    "Cut": "An answer that a limit stopped before it was finished, and the log says so.",
+    "Hidden cut": "An answer that is not logged as cut, but stops right at a cap. The cut rate leaves these out.",
+    "Interrupted": "An answer that was cancelled, or whose stream broke off.",
+    "Cap": "The most tokens that an answer may use.",
+    "Incident": "A rise in a rate that goes with a change that someone made, or is far beyond drift.",
+    "Drift": "A smaller rise with no such change behind it, as ordinary traffic brings.",
+    "95% range": "Where the true rate probably lies. The fewer the answers, the wider it is.",
+}
 
 
 def write_page(report: Report, view: View, out: TextIO) -> None:
@@ -28,33 +32,53 @@ def write_page(report: Report, view: View, out: TextIO) -> None:
 
 def _parts(report: Report, view: View) -> Iterator[str]:
     style = files("audit.render").joinpath("page.css").read_text(encoding="utf-8")
-    headline, _, rest = report.verdict.partition(". ")
+    title = _period_title(report, view)
+    headline, _, rest = (title, "", report.verdict) if title else report.verdict.partition(". ")
     yield '<!doctype html><html lang="en"><head><meta charset="utf-8">'
     yield f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-    yield f"<title>audit {report.command}</title><style>{style}</style></head><body><main>"
-    yield f'<header><p class="kicker">audit {report.command}</p><h1>{_text(headline)}</h1><p>{_text(rest)}</p></header>'
+    yield f"<title>{title or f'audit {report.command}'}</title><style>{style}</style></head>"
+    yield f'<body><main class="{"digest" if report.is_digest else "full"}">'
+    yield f'<header><p class="kicker">audit {report.command}</p><h1>{plain(headline)}</h1><p>{plain(rest)}</p></header>'
     charts = report.draw_charts()
     anchors = {chart.route_id: f"route-{i}" for i, chart in enumerate(charts)}
     yield from _findings("Needs attention", "alerts", findings_of(report, "alert", view), anchors)
-    for i, shown in enumerate(shown_sections(report, view)):
+    sections = shown_sections(report, view)
+    before_charts = 1 + next((i for i, shown in enumerate(sections) if shown.section.key == "routes"), 0)
+    for shown in sections[:before_charts]:
         yield from _section(shown, anchors)
-        if i == 0:
-            yield from _charts(charts, view, anchors)
+    yield from route_figures(charts, anchors, view.zone)
+    for shown in sections[before_charts:]:
+        yield from _section(shown, anchors)
     yield from _findings("Data quality", "warnings", findings_of(report, "warning", view), anchors)
     yield from _findings("Notes", "notes", findings_of(report, "note", view), anchors)
-    command = f"<p>Next: <code>{_text(report.next_command)}</code></p>" if report.next_command else ""
-    yield f"<footer><p>{account(report.coverage)} Times are in {_text(view.zone.key)}.</p>{command}</footer>"
+    terms = "".join(f"<dt>{term}</dt><dd>{meaning}</dd>" for term, meaning in _KEY.items())
+    yield f'<section class="key"><h2>Key</h2><dl>{terms}</dl></section>'
+    cached = " Rates over time leave out answers from a cache." * bool(charts)
+    command = f"<p>Next: <code>{plain(report.next_command)}</code></p>" if report.next_command else ""
+    yield f"<footer><p>{account(report.coverage)} Times are in {plain(view.zone.key)}.{cached}</p>{command}</footer>"
     yield "</main></body></html>"
+
+
+def _period_title(report: Report, view: View) -> str | None:
+    if not report.is_digest or "since" not in report.details:
+        return None
+    since, until = (report.details[key].astimezone(view.zone) for key in ("since", "until"))
+    last = until - timedelta(microseconds=1)
+    # The clocks may have changed in the week.
+    is_week = abs(until - since - timedelta(weeks=1)) <= timedelta(hours=1)
+    first = f"{since.day} {since:%B}" + f" {since.year}" * (since.year != last.year)
+    days = f"{first} to " * (since.date() != last.date()) + f"{last.day} {last:%B %Y}"
+    return f"Cut answers, {'week of ' * is_week}{days}"
 
 
 def _findings(title: str, name: str, findings: list[Finding], anchors: dict[str, str]) -> Iterator[str]:
     items = []
     for finding in findings:
-        route = f"<b>{_linked(finding.route_id, anchors)}:</b> " if finding.route_id else ""
-        owner = f' <span class="owner">Owner: {_text(finding.owner)}</span>' if finding.owner else ""
-        command = f"<code>{_text(finding.next_command)}</code>" if finding.next_command else ""
-        items.append(f"<li>{route}{_text(finding.message.removesuffix('.'))}.{owner}{command}</li>")
+        route = f"<b>{linked(finding.route_id, anchors)}:</b> " if finding.route_id else ""
+        owner = f' <span class="owner">Owner: {plain(finding.owner)}</span>' if finding.owner else ""
+        command = f"<code>{plain(finding.next_command)}</code>" if finding.next_command else ""
+        items.append(f"<li>{route}{plain(finding.message.removesuffix('.'))}.{owner}{command}</li>")
     if items:
         yield f'<section class="{name}"><h2>{title}</h2>'
         yield from _folded(items, _OPEN_ITEMS, "<ol>", "</ol>", f'<ol start="{_OPEN_ITEMS + 1}">')
@@ -63,13 +87,14 @@ def _findings(title: str, name: str, findings: list[Finding], anchors: dict[str,
 
 def _section(shown: Shown, anchors: dict[str, str]) -> Iterator[str]:
     section = shown.section
-    yield "<section>" + (f"<h2>{_text(section.title)}</h2>" if section.title else "")
+    yield "<section>" + (f"<h2>{plain(section.title)}</h2>" if section.title else "")
     if section.layout == "code":
         yield "<pre>" + "\n".join(map(escape, shown.cells[0])) + "</pre>"
     elif section.layout == "cards":
-        yield from _folded([_card(shown, cells) for cells in shown.cells], _OPEN_CHARTS, "<div>", "</div>")
+        pairs = zip(section.head(len(shown.cells)), shown.cells, strict=True)
+        yield from _folded([_card(shown, row, cells, anchors) for row, cells in pairs], _OPEN_ITEMS, "<div>", "</div>")
     else:
-        head = "".join(f'<th class="{_kind(column)}">{_text(column.heading)}</th>' for column in section.columns)
+        head = "".join(f'<th class="{_kind(column)}">{plain(column.heading)}</th>' for column in section.columns)
         rows = [
             "<tr>"
             + "".join(_cell(column, text, anchors) for column, text in zip(section.columns, cells, strict=True))
@@ -85,7 +110,7 @@ def _section(shown: Shown, anchors: dict[str, str]) -> Iterator[str]:
 def _folded(items: list[str], visible: int, opening: str, closing: str, reopening: str = "") -> Iterator[str]:
     yield from (opening, *items[:visible], closing)
     if rest := items[visible:]:
-        yield f"<details><summary>{len(rest):,} more</summary>"
+        yield f'<details class="rest"><summary>{len(rest):,} more</summary>'
         yield from (reopening or opening, *rest, closing, "</details>")
 
 
@@ -93,56 +118,31 @@ def _kind(column: Column) -> str:
     return "number" if column.style in NUMERIC_STYLES else column.style
 
 
+def _content(column: Column, text: str, anchors: dict[str, str]) -> str:
+    if column.key in ("route_id", "group"):
+        return linked(text, anchors)
+    return spark(text) if column.style == "spark" and text else escape(text)
+
+
 def _cell(column: Column, text: str, anchors: dict[str, str]) -> str:
-    content = (
-        _linked(text, anchors)
-        if column.key in ("route_id", "group")
-        else escape(text or NOTHING * bool(column.heading))
-    )
+    """It carries its heading, which a narrow screen shows above it."""
+    content = _content(column, text, anchors) or NOTHING * bool(column.heading)
     marked = " marked" if column.style in ("word", "status") and text in ("FAIL", "higher", "COMPLETE") else ""
-    return f'<td class="{_kind(column)}{marked}">{content}</td>'
+    return f'<td class="{_kind(column)}{marked}" data-heading="{plain(column.heading)}">{content}</td>'
 
 
-def _card(shown: Shown, cells: list[str]) -> str:
-    pairs = "".join(
-        f'<dt>{_text(column.heading)}</dt><dd class="{column.style}">{escape(text)}</dd>'
-        for column, text in zip(shown.section.columns[1:], cells[1:], strict=True)
-        if text
-    )
-    return f"<article><h3>{escape(cells[0])}</h3><dl>{pairs}</dl></article>"
-
-
-def _charts(charts: list[RouteChart], view: View, anchors: dict[str, str]) -> Iterator[str]:
-    if charts:
-        yield f"<section><h2>Route by route</h2>{_HATCH}"
-        yield from _folded([_route(chart, view, anchors) for chart in charts], _OPEN_CHARTS, "<div>", "</div>")
-        yield "</section>"
-
-
-def _route(chart: RouteChart, view: View, anchors: dict[str, str]) -> str:
-    figures = [
-        (
-            rate_chart(name, points, chart.onsets[name], view.zone),
-            f"<b>{_text(name)}</b> rate with its 95% interval, above the volume",
-        )
-        for name, points in chart.series.items()
-    ]
-    if chart.lengths:
-        figures.append((length_chart(chart), "<b>Output tokens</b>, with cuts and suspected cuts hatched"))
-    drawn = "".join(f"<figure><figcaption>{caption}</figcaption>{svg}</figure>" for svg, caption in figures)
-    ranked = sorted(chart.states.items(), key=lambda item: -item[1])
-    bar = "".join(f'<span class="{state}" style="flex:{count}"></span>' for state, count in ranked)
-    mix = cell(Column("states", "", "mix"), {"states": chart.states}, view.zone)
-    return (
-        f'<article id="{anchors[chart.route_id]}"><h3>{_text(chart.route_id)}</h3><div class="states">{bar}</div>'
-        f'<p class="legend">{counted(sum(chart.states.values()), "record")}: {escape(mix)}</p>'
-        f'<div class="figures">{drawn}</div></article>'
-    )
-
-
-def _linked(route: str, anchors: dict[str, str]) -> str:
-    return f'<a href="#{anchors[route]}">{_text(route)}</a>' if route in anchors else _text(route)
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
+def _card(shown: Shown, row: Row, cells: list[str], anchors: dict[str, str]) -> str:
+    pairs, folded = "", ""
+    for column, text in zip(shown.section.columns[1:], cells[1:], strict=True):
+        if text and column.style == "toml":
+            folded += (
+                f'<details class="aid"><summary>{plain(column.heading)}</summary><pre>{escape(text)}</pre></details>'
+            )
+        elif text:
+            pairs += (
+                f'<dt>{plain(column.heading)}</dt><dd class="{column.style}">{_content(column, text, anchors)}</dd>'
+            )
+    anchor = anchors.get(row.get("route_id") or "")
+    title = f'<a href="#{anchor}">{escape(cells[0])}</a>' if anchor else escape(cells[0])
+    severity = ' class="alert"' * (row.get("_severity") == "alert")
+    return f"<article{severity}><h3>{title}</h3><dl>{pairs}</dl>{folded}</article>"

@@ -2,83 +2,199 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from html import escape
-from itertools import groupby
+from statistics import median
 from zoneinfo import ZoneInfo
 
-from audit.model import OnsetMark, RatePoint, RouteChart
-from audit.phrases import percent
+from audit.charts import Period, RatePoint, RateSeries, RouteChart, local_edges
+from audit.phrases import counted, percent
+from audit.render.cells import printable
+from audit.times import DAY, HOUR
 
-_WIDTH, _LEFT, _RIGHT = 400, 46, 392
-_TOP, _RATE_BASE, _VOLUME_TOP, _BASE, _HEIGHT = 18, 118, 128, 152, 170
+_WIDTH, _HEIGHT, _LEFT, _RIGHT = 390, 214, 54, 334
+_TOP, _RATE_BASE, _VOLUME_TOP, _BASE = 32, 132, 146, 176
+_LETTER, _MOST_LETTERS = 8, 36  # a generous width for a label's letter, and how many fit
+_TIME_STEPS = (60, 300, 900, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, *(7 * DAY * 2**i for i in range(13)))
+_SPARK_HEIGHTS = {bar: height for height, bar in enumerate("▁▂▃▄▅▆▇█", 1)}
 
 Scale = Callable[[float], float]
 
 
-def rate_chart(name: str, points: Sequence[RatePoint], onsets: Sequence[OnsetMark], zone: ZoneInfo) -> str:
+def rate_chart(series: RateSeries, reviewed: Period | None, zone: ZoneInfo) -> str:
+    points = series.points
     start, end = points[0].start, points[-1].end
-    x = _scale(start.timestamp(), end.timestamp(), _LEFT, _RIGHT)
-    peak = max((point.rate or 0 for point in points), default=0)
-    usual_high = sorted(point.high or 0 for point in points)[len(points) * 3 // 4]
-    top = min(_round_up(max(1.15 * peak, usual_high, 0.001)), 1)
-    y = _scale(0, top, _RATE_BASE, _TOP)
-    parts, on_top = [*_axis(y, top, percent)], []
-    for onset in onsets:
-        left, at, right = (x(moment.timestamp()) for moment in (onset.earliest, onset.moment, onset.latest))
-        parts.append(_box("onset-range", left - 1, _TOP, right + 1, _RATE_BASE))
-        on_top.append(f'<path class="onset" d="M{at:.0f} {_TOP - 4}V{_RATE_BASE}"/>')
-    if onsets:
-        at = x(onsets[0].moment.timestamp())
-        parts.append(_label(at, _TOP - 7, f"{onsets[0].moment.astimezone(zone):%a %d %b %H:%M}", _anchor(at), "strong"))
-    for has_rate, run in groupby(points, key=lambda point: point.rate is not None):
-        if has_rate:
-            stretch = list(run)
-            band = (
-                _steps(stretch, x, lambda point: y(point.high or 0))
-                + _steps(stretch, x, lambda point: y(point.low or 0))[::-1]
-            )
-            parts.append(f'<polygon class="band" points="{" ".join(band)}"/>')
-            parts.append(
-                f'<polyline class="rate" points="{" ".join(_steps(stretch, x, lambda point: y(point.rate or 0)))}"/>'
-            )
-    busiest = max(point.total for point in points)
-    volume = _scale(0, busiest or 1, _BASE, _VOLUME_TOP)
-    outline = " ".join(_steps(points, x, lambda point: volume(point.total)))
-    parts.append(f'<polygon class="volume" points="{_LEFT},{_BASE} {outline} {_RIGHT},{_BASE}"/>')
-    parts.append(_label(_LEFT - 4, _VOLUME_TOP + 9, _short(busiest), "end"))
-    pattern = "%d %b" if (end - start).days >= 3 else "%a %H:%M"
-    for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
-        moment: datetime = start + (end - start) * share
-        parts.append(_label(x(moment.timestamp()), _HEIGHT - 4, f"{moment.astimezone(zone):{pattern}}", anchor))
-    return _svg(f"The {name} rate over time, peaking at {percent(peak)}", parts + on_top)
+    along = _scale(start.timestamp(), end.timestamp(), _LEFT, _RIGHT)
+
+    def x(moment: datetime) -> float:
+        return along(moment.timestamp())
+
+    known = [point for point in points if point.answers]
+    usual = median(point.answers for point in known) if known else 0
+    # One cut among the few answers just before an onset must not flatten all the rest.
+    peak = max((point.rate for point in known if point.events > 2 or point.answers > usual / 10), default=0)
+    levels = _round_values(min(max(1.2 * peak, 0.01), 1))
+    y = _scale(0, levels[-1], _RATE_BASE, _TOP)
+    parts = []
+    if reviewed:
+        parts.append(_box("reviewed", x(reviewed[0]), _TOP, x(reviewed[1]), _BASE))
+    parts += _value_axis(y, levels, lambda rate: f"{100 * rate:g}%", series.name.capitalize())
+    parts += _time_axis(start, end, x, zone)
+    parts += _volume(points, x)
+    parts += _onsets(series, x, zone)
+    parts += _rates(points, x, y, levels[-1])
+    if peak:
+        parts.append(_label(_RIGHT + 4, y(known[-1].rate) + 4, percent(known[-1].rate), "start", "strong"))
+    elif not any(point.events for point in known):
+        total = counted(sum(point.answers for point in known), "answer")
+        words = f"None in {total}" if known else "No answer says how it ended"
+        parts.append(_label((_LEFT + _RIGHT) / 2, (_TOP + _RATE_BASE) / 2 - 3, words, "middle", "strong"))
+    # The narrowest come last, so that a pointer can reach them.
+    for point in sorted(points, key=lambda point: point.start - point.end):
+        left, right = x(point.start), x(point.end)
+        rate, events, likely = point_values(point)
+        hint = f"{point_time(point, zone)}: {rate}, {events}" + f" (95% range {likely})" * bool(likely)
+        parts.append(_box("hover", min(left, right - 4), _TOP, right, _BASE, hint))
+    return _svg(f"The {series.name} over time, peaking at {percent(peak)}", parts)
+
+
+def point_time(point: RatePoint, zone: ZoneInfo) -> str:
+    start, end = point.start.astimezone(zone), point.end.astimezone(zone)
+    last = (point.end - timedelta(microseconds=1)).astimezone(zone)
+    if start.time() == end.time() == time():
+        return f"{start:%a %d %b}" + f" to {last:%a %d %b}" * (last.date() != start.date())
+    if last.date() != start.date():
+        return f"{start:%a %d %b %H:%M} to {end:%a %d %b %H:%M}"
+    return f"{start:%a %d %b %H:%M} to " + ("24:00" if end.time() == time() else f"{end:%H:%M}")
+
+
+def point_values(point: RatePoint) -> tuple[str, str, str]:
+    """Its rate, its counts and its 95% range."""
+    counts = f"{point.events:,} of {point.answers:,}" + f", and {point.unlogged:,} with no reason" * bool(
+        point.unlogged
+    )
+    if not point.answers:
+        return "no rate", counts, ""
+    return percent(point.rate), counts, f"{percent(point.low)} to {percent(point.high)}"
 
 
 def length_chart(chart: RouteChart) -> str:
-    longest = chart.bin_width * len(chart.lengths)
+    width, longest = chart.bin_width, chart.bin_width * len(chart.lengths)
     x = _scale(0, longest, _LEFT, _RIGHT)
-    top = _round_up(max(max(finished + cut for finished, cut in chart.lengths), 2))
-    y = _scale(0, top, _BASE, _TOP)
-    parts = [*_axis(y, top, _short)]
-    for name, height in (("cut", sum), ("finished", lambda counts: counts[0])):
-        bars = [
-            # A few cuts stay visible beside many finished answers.
-            f"M{x(i * chart.bin_width):.1f} "
-            f"{_BASE}V{min(y(height(counts)), y(counts[0]) - 3 * (name == 'cut')):.0f}h7.5V{_BASE}z"
-            for i, counts in enumerate(chart.lengths)
-            if counts[name == "cut"]
-        ]
-        parts.append(f'<path class="{name}" d="{"".join(bars)}"/>')
-    if chart.cap:
-        at = x(chart.cap)
-        if chart.cap <= longest:
-            parts.append(f'<path class="onset" d="M{at:.0f} {_TOP - 4}V{_BASE}"/>')
-        parts.append(
-            _label(at, _TOP - 7, f"cap {chart.cap:,}{' →' if chart.cap > longest else ''}", _anchor(at), "strong")
-        )
-    for share, anchor in ((0, "start"), (0.5, "middle"), (1, "end")):
-        parts.append(_label(x(longest * share), _HEIGHT - 4, f"{longest * share:,.0f}", anchor))
-    return _svg("Output lengths against the cap", parts)
+    levels = _round_values(max(*map(sum, chart.lengths), 4))
+    y = _scale(0, levels[-1], _BASE, _TOP)
+    parts = [*_value_axis(y, levels, _short, "Answers")]
+    for value in _round_values(max(longest, 4)):
+        if value <= longest:
+            parts += _tick(x(value), f"{value:,.0f}" if longest < 1e5 else _short(value))
+    parts.append(_label((_LEFT + _RIGHT) / 2, _HEIGHT - 4, "Output tokens that count against the cap", "middle"))
+    hints = []
+    for i, (finished, cut) in enumerate(chart.lengths):
+        left, right = x(i * width), x((i + 1) * width) - 0.6
+        # A few answers stay visible beside many.
+        middle = min(y(finished), _BASE - 1) if finished else _BASE
+        if cut:
+            parts.append(_box("cut", left, min(y(finished + cut), middle - 3), right, middle))
+        if finished:
+            parts.append(_box("finished", left, middle, right, _BASE))
+        if finished or cut:
+            span = "or more" if i == len(chart.lengths) - 1 else f"to {(i + 1) * width - 1:,}"
+            hint = f"{i * width:,} {span} tokens: {counted(finished + cut, 'answer')}, {cut:,} cut"
+            hints.append(_box("hover", left, _TOP, right, _BASE, hint))
+    caps = [("cap", chart.cap, _TOP - 6)] if chart.cap else []
+    if higher := chart.higher_cap:
+        caps.append(("earlier cap" if higher.is_earlier else "another cap", higher.cap, _TOP - 19))
+    for name, cap, height in caps:
+        if cap <= longest:
+            parts.append(f'<path class="onset" d="M{x(cap):.1f} {_TOP - 3}V{_BASE}"/>')
+        parts.append(_flag(x(cap), height, f"{name} {cap:,}{' →' * (cap > longest)}"))
+    return _svg("The lengths of answers against the cap", parts + hints)
+
+
+def spark(bars: str) -> str:
+    """A trend in block characters as a drawing, which shrinks to fit where text would be clipped."""
+    heights = [(i, _SPARK_HEIGHTS[bar]) for i, bar in enumerate(bars) if bar in _SPARK_HEIGHTS]
+    path = "".join(f"M{i} 8v-{height}h.85V8z" for i, height in heights)
+    return (
+        f'<svg class="trend" width="{6 * len(bars)}" viewBox="0 0 {len(bars)} 8" preserveAspectRatio="none" '
+        f'role="img" aria-label="The rate over time"><path d="{path}"/></svg>'
+    )
+
+
+def _rates(points: Sequence[RatePoint], x: Callable[[datetime], float], y: Scale, top: float) -> Iterator[str]:
+    line, ranges, dots, is_joined = "", "", "", False
+    for point in points:
+        left, right, height = x(point.start), x(point.end), y(point.rate)
+        if point.answers:
+            line += (f"V{height:.1f}" if is_joined else f"M{left:.1f} {height:.1f}") + f"H{right:.1f}"
+        is_joined = bool(point.answers)
+        # Over a rate of zero, a range would be the only thing to see, and would pass for the rate.
+        if point.events:
+            middle = (left + right) / 2
+            ranges += f"M{middle:.1f} {y(point.low):.1f}V{y(point.high):.1f}"
+            dots += f"M{middle:.1f} {height:.1f}h0"
+            if point.rate > top:
+                yield _label(middle, _TOP + 4, "▲", "middle", "strong")
+    for name, path in (("range", ranges), ("rate", line), ("dots", dots)):
+        yield f'<path class="{name}" d="{path}"/>'
+
+
+def _volume(points: Sequence[RatePoint], x: Callable[[datetime], float]) -> Iterator[str]:
+    top = _round_values(max(4, *(point.answers + point.unlogged for point in points)))[-1]
+    y = _scale(0, top, _BASE, _VOLUME_TOP)
+    bars = "".join(
+        f"M{x(point.start):.1f} {_BASE}V{y(point.answers + point.unlogged):.0f}H{x(point.end) - 0.5:.1f}V{_BASE}z"
+        for point in points
+    )
+    yield f'<path class="volume" d="{bars}"/>'
+    yield from _value_axis(y, (0, top), _short, "Answers")
+
+
+def _onsets(series: RateSeries, x: Callable[[datetime], float], zone: ZoneInfo) -> Iterator[str]:
+    start = series.points[0].start
+    for i, mark in enumerate(series.onsets):
+        at = x(mark.moment)
+        if mark.moment >= start:
+            yield _box("onset-range", x(mark.earliest) - 1, _TOP, x(mark.latest) + 1, _RATE_BASE)
+            yield f'<path class="onset{" lesser" * bool(i)}" d="M{at:.1f} {_TOP - 3}V{_RATE_BASE}"/>'
+        if i == 0:
+            words = f"{'← ' * (mark.moment < start)}began {mark.moment.astimezone(zone):%a %d %b %H:%M}"
+            yield _flag(at, _TOP - (19 if mark.confined_to else 6), words)
+            if mark.confined_to:
+                yield _flag(at, _TOP - 6, f"only for {printable(mark.confined_to)}")
+
+
+def _time_axis(start: datetime, end: datetime, x: Callable[[datetime], float], zone: ZoneInfo) -> Iterator[str]:
+    span = (end - start).total_seconds()
+    step = next(step for step in _TIME_STEPS if span <= (5.2 if step < 28 * DAY else 4) * step)
+    if 2 * DAY < span <= 70 * DAY:
+        days = [x(day) for day in local_edges(start, end, DAY, zone) if start <= day <= end]
+        yield f'<path class="axis" d="{"".join(f"M{at:.1f} {_BASE}v3" for at in days)}"/>'
+    for moment in local_edges(start, end, step, zone):
+        if start <= moment <= end:
+            local = moment.astimezone(zone)
+            pattern = "%H:%M" if local.time() != time() else "%a %d" if step < 7 * DAY else "%d %b"
+            yield from _tick(x(moment), f"{local:{pattern}}")
+    first, last = start.astimezone(zone), (end - timedelta(microseconds=1)).astimezone(zone)
+    dates = " to ".join(dict.fromkeys(f"{day:%d %b %Y}" for day in (first, last)))
+    yield _label(_WIDTH / 2, _HEIGHT - 4, f"{dates}, {zone.key.rpartition('/')[2].replace('_', ' ')} time", "middle")
+
+
+def _value_axis(y: Scale, levels: Sequence[float], words: Callable[[float], str], name: str) -> Iterator[str]:
+    for value in levels:
+        yield f'<path class="grid" d="M{_LEFT} {y(value):.0f}H{_RIGHT}"/>'
+        yield _label(_LEFT - 4, y(value) + 4, words(value), "end")
+    middle = (y(0) + y(levels[-1])) / 2
+    # A long name would run into the name of the axis below.
+    name = name if len(name) <= 14 else "Rate"
+    yield f'<g transform="rotate(-90)">{_label(-middle, 12, name, "middle")}</g>'
+
+
+def _round_values(reach: float) -> list[float]:
+    """From zero to ``reach`` or just past it, in at most five steps of 1, 2 or 5."""
+    unit = 10.0 ** math.floor(math.log10(reach / 5))
+    step = next(size * unit for size in (1, 2, 5, 10) if 5 * size * unit >= reach * (1 - 1e-9))
+    return [i * step for i in range(math.ceil(reach / step - 1e-9) + 1)]
 
 
 def _svg(description: str, parts: Sequence[str]) -> str:
@@ -89,31 +205,26 @@ def _scale(low: float, high: float, start: float, end: float) -> Scale:
     return lambda value: start + (end - start) * min(max((value - low) / (high - low), 0), 1)
 
 
-def _round_up(value: float) -> float:
-    unit = 10.0 ** math.floor(math.log10(value))
-    return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= value)
+def _box(name: str, left: float, top: float, right: float, bottom: float, hint: str = "") -> str:
+    shape = f'<path class="{name}" d="M{left:.1f} {top:.0f}H{right:.1f}V{bottom:.0f}H{left:.1f}z"'
+    return f"{shape}><title>{escape(hint)}</title></path>" if hint else f"{shape}/>"
 
 
-def _axis(y: Scale, top: float, words: Callable[[float], str]) -> Iterator[str]:
-    for value in (0, top / 2, top):
-        yield f'<path class="grid" d="M{_LEFT} {y(value):.0f}H{_RIGHT}"/>'
-        yield _label(_LEFT - 4, y(value) + 4, words(value).replace(".0%", "%"), "end")
+def _tick(x: float, text: str) -> tuple[str, str]:
+    return f'<path class="axis" d="M{x:.1f} {_BASE}v7"/>', _label(x, _BASE + 18, text, "middle")
 
 
-def _steps(points: Sequence[RatePoint], x: Scale, height: Callable[[RatePoint], float]) -> list[str]:
-    return [f"{x(edge.timestamp()):.0f},{height(point):.0f}" for point in points for edge in (point.start, point.end)]
-
-
-def _box(name: str, left: float, top: float, right: float, bottom: float) -> str:
-    return f'<path class="{name}" d="M{left:.0f} {top}H{right:.0f}V{bottom}H{left:.0f}z"/>'
+def _flag(x: float, y: float, text: str) -> str:
+    """A label above a mark, moved or shortened so that it stays inside the picture."""
+    text = text if len(text) <= _MOST_LETTERS else f"{text[: _MOST_LETTERS - 1]}…"
+    half = _LETTER * len(text) / 2
+    if x + half > _WIDTH - 4:
+        return _label(_WIDTH - 4, y, text, "end", "strong")
+    return _label(4, y, text, "start", "strong") if x - half < 4 else _label(x, y, text, "middle", "strong")
 
 
 def _label(x: float, y: float, text: str, anchor: str, name: str = "tick") -> str:
     return f'<text class="{name}" x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(text)}</text>'
-
-
-def _anchor(x: float) -> str:
-    return "end" if x > _RIGHT - 55 else "start" if x < _LEFT + 55 else "middle"
 
 
 def _short(count: float) -> str:

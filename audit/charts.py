@@ -1,0 +1,79 @@
+"""What a page draws for a route, and the local calendar that its counts and its axes share."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from audit.times import DAY, HOUR
+
+Period = tuple[datetime, datetime]
+
+
+@dataclass(frozen=True)
+class RatePoint:
+    start: datetime
+    end: datetime
+    events: int
+    answers: int
+    unlogged: int  # further answers, which give no reason
+    low: float
+    high: float
+
+    @property
+    def rate(self) -> float:
+        return self.events / self.answers if self.answers else 0
+
+
+@dataclass(frozen=True)
+class OnsetMark:
+    moment: datetime
+    earliest: datetime
+    latest: datetime
+    ended: datetime | None
+    is_serious: bool
+    confined_to: str | None  # such as "tenant acme"
+    rate_before: float
+    rate_during: float
+
+
+@dataclass(frozen=True)
+class RateSeries:
+    name: str  # such as "cut rate"
+    width: int  # of a point, in seconds; an onset or an end splits one
+    points: list[RatePoint]
+    onsets: list[OnsetMark]  # the one that matters most comes first
+
+
+@dataclass(frozen=True)
+class HigherCap:
+    """The cap under which answers ran past the present one."""
+
+    cap: int
+    is_earlier: bool  # or else it is in use beside the present one
+
+
+@dataclass(frozen=True)
+class RouteChart:
+    route_id: str
+    stands_out: bool  # it has an alert, an incident or hidden cuts
+    series: list[RateSeries]
+    reviewed: Period | None  # what the endings and lengths cover, where the series reach further back
+    endings: dict[str, int]  # answers by state, with "hidden_cut" and "interrupted" taken out of theirs
+    unanswered: int
+    bin_width: int
+    lengths: list[tuple[int, int]]  # finished and cut answers in each bin; the last has no upper end
+    cap: int | None
+    higher_cap: HigherCap | None
+
+
+def local_edges(start: datetime, end: datetime, width: int, zone: ZoneInfo) -> list[datetime]:
+    """Round local times, ``width`` seconds apart, that enclose ``start`` and ``end``. Weeks begin on Monday."""
+    day = start.astimezone(zone).date()
+    edge = datetime.combine(day - timedelta(day.weekday() if width >= 7 * DAY else 0), time(), zone)
+    # Days follow the wall clock through a change to summer time. Hours do not, or one would count double.
+    edge = edge.astimezone(UTC) if width <= HOUR else edge
+    edges = [edge.astimezone(UTC)]
+    while edges[-1] < end:
+        edge += timedelta(seconds=width)
+        edges.append(edge.astimezone(UTC))
+    return edges[sum(moment <= start for moment in edges) - 1 :]

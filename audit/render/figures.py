@@ -1,0 +1,115 @@
+"""The part of a page that goes route by route: an index, and each route's charts with their keys and values."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+from zoneinfo import ZoneInfo
+
+from audit.charts import OnsetMark, RateSeries, RouteChart
+from audit.phrases import counted, percent
+from audit.render.cells import printable, state_word
+from audit.render.svg import length_chart, point_time, point_values, rate_chart
+from audit.times import DAY, HOUR
+
+_FEWEST_OPEN, _MOST_OPEN, _OPEN_INDEX = 4, 8, 30
+_ENDING_WORDS = {"hidden_cut": "hidden cuts", "interrupted": "interrupted"}
+_SPANS = {
+    60: "minute",
+    300: "five minutes",
+    900: "quarter of an hour",
+    HOUR: "hour",
+    3 * HOUR: "three hours",
+    DAY: "day",
+    7 * DAY: "week",
+    28 * DAY: "four weeks",
+}
+# One pattern for the whole page: cuts are hatched, so that they need no colour.
+_HATCH = (
+    '<svg width="0" height="0" aria-hidden="true"><pattern id="hatch" '
+    'width="4" height="4" patternUnits="userSpaceOnUse"'
+    ' patternTransform="rotate(45)"><rect width="4" height="4" class="hatch-ground"/>'
+    '<rect width="1.5" height="4" class="hatch-line"/></pattern></svg>'
+)
+
+
+def plain(text: str) -> str:
+    return escape(printable(text))
+
+
+def linked(route: str, anchors: dict[str, str]) -> str:
+    return f'<a href="#{anchors[route]}">{plain(route)}</a>' if route in anchors else plain(route)
+
+
+def route_figures(charts: Sequence[RouteChart], anchors: dict[str, str], zone: ZoneInfo) -> Iterator[str]:
+    if not charts:
+        return
+    yield f"<section><h2>Route by route</h2>{_HATCH}"
+    visible = min(max(sum(chart.stands_out for chart in charts), _FEWEST_OPEN), _MOST_OPEN)
+    if len(charts) > visible:
+        links = " ".join(linked(route, anchors) for route in sorted(anchors, key=str.casefold))
+        state = " open" * (len(charts) <= _OPEN_INDEX)
+        yield f'<details class="aid"{state}><summary>Index of {len(charts):,} routes</summary>'
+        yield f"<nav>{links}</nav></details>"
+    drawn = [_route(chart, anchors[chart.route_id], zone) for chart in charts]
+    yield from drawn[:visible]
+    if rest := drawn[visible:]:
+        yield f'<details><summary>{counted(len(rest), "more route")}</summary>'
+        yield from (*rest, "</details>")
+    yield "</section>"
+
+
+def _route(chart: RouteChart, anchor: str, zone: ZoneInfo) -> str:
+    figures = [_rate_figure(chart, series, zone) for series in chart.series]
+    if chart.lengths:
+        key = _key(("finished", "not cut"), ("cut", "cut, or a hidden cut"), *[("onset", "cap")] * bool(chart.cap))
+        caption = f"<b>Lengths of answers</b>{' under review' * bool(chart.reviewed)}"
+        figures.append(f"<figure><figcaption>{caption}</figcaption>{length_chart(chart)}{key}</figure>")
+    ranked, total = sorted(chart.endings.items(), key=lambda item: -item[1]), sum(chart.endings.values())
+    bar = "".join(f'<span class="{ending}" style="flex:{count}"></span>' for ending, count in ranked)
+    shares = [
+        (ending, f"{percent(count / total)} {_ENDING_WORDS.get(ending) or state_word(ending)}")
+        for ending, count in ranked
+    ]
+    lead = f"<b>{counted(total, 'answer')}{' under review' * bool(chart.reviewed)}</b> "
+    failed = f" <span>{counted(chart.unanswered, 'call')} gave no answer</span>" * bool(chart.unanswered)
+    return (
+        f'<article id="{anchor}"><h3>{plain(chart.route_id)}</h3><div class="states">{bar}</div>'
+        f'{_key(*shares, before=lead, after=failed)}<div class="figures">{"".join(figures)}</div></article>'
+    )
+
+
+def _rate_figure(chart: RouteChart, series: RateSeries, zone: ZoneInfo) -> str:
+    signs = [
+        ("rate", "rate"),
+        *[("range", "95% range")] * any(point.events for point in series.points),
+        *[("onset", "start of a rise")] * bool(series.onsets),
+        *[("reviewed", "under review")] * bool(chart.reviewed),
+    ]
+    rows = "".join(
+        "<tr>" + "".join(f"<td>{text}</td>" for text in (point_time(point, zone), *point_values(point))) + "</tr>"
+        for point in reversed(series.points)
+        if point.answers or point.unlogged
+    )
+    head = "".join(f"<th>{heading}</th>" for heading in ("When", "Rate", "Answers", "95% range"))
+    return (
+        f"<figure><figcaption><b>{plain(series.name.capitalize())}</b> for each {_SPANS[series.width]}</figcaption>"
+        f"{rate_chart(series, chart.reviewed, zone)}{_key(*signs)}"
+        + "".join(f'<p class="legend">{plain(_told(mark, zone))}</p>' for mark in series.onsets)
+        + '<details class="aid"><summary>The values</summary>'
+        f'<table class="values"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></details></figure>'
+    )
+
+
+def _told(mark: OnsetMark, zone: ZoneInfo) -> str:
+    when = " to ".join(f"{moment.astimezone(zone):%a %d %b %H:%M}" for moment in (mark.moment, mark.ended) if moment)
+    who = f", only for {mark.confined_to}" if mark.confined_to else ""
+    return (
+        f"{'Incident' if mark.is_serious else 'Drift'} {'from' if mark.ended else 'since'} {when}{who}: "
+        f"{percent(mark.rate_during)}, against {percent(mark.rate_before)} before."
+        + " The line is for the whole route."
+        * bool(who)
+    )
+
+
+def _key(*signs: tuple[str, str], before: str = "", after: str = "") -> str:
+    items = " ".join(f'<span><i class="{sign}"></i>{words}</span>' for sign, words in signs)
+    return f'<p class="legend">{before}{items}{after}</p>'
