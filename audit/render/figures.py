@@ -52,7 +52,7 @@ def route_figures(charts: Sequence[RouteChart], anchors: dict[str, str], zone: Z
     drawn = [_route(chart, anchors[chart.route_id], zone) for chart in charts]
     yield from drawn[:visible]
     if rest := drawn[visible:]:
-        yield f'<details><summary>{counted(len(rest), "more route")}</summary>'
+        yield f"<details><summary>{counted(len(rest), 'more route')}</summary>"
         yield from (*rest, "</details>")
     yield "</section>"
 

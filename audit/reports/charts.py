@@ -47,7 +47,8 @@ def route_charts(
 ) -> list[RouteChart]:
     """One chart per route, those that stand out first. The rates are drawn over ``history``, if it is given."""
     endings, unanswered = _endings(logs)
-    hiding = [route for route, counts in endings.items() if counts["hidden_cut"]]
+    # Beside many logged cuts, a few answers end right at the cap by chance. Those need no chart of their own.
+    hiding = [route for route, counts in endings.items() if counts["hidden_cut"] > counts["incomplete_limit"] / 20]
     about = [item for item in ranked(findings, logs.config) if item.route_id]
     standing_out = [
         *(item.route_id for item in about if item.severity == "alert"),
@@ -124,7 +125,7 @@ def _higher_cap(used: list[Row], cap: int) -> HigherCap | None:
 
 
 def _rate_series(logs: ScopedLogs, incidents: Sequence[Incident], hiding: Sequence[str]) -> dict[str, list[RateSeries]]:
-    """Each route's cuts, its hidden cuts if it has any, and whatever else had an incident."""
+    """Each route's cuts, its hidden cuts if it is ``hiding`` any, and whatever else had an incident."""
     found: dict[str, list[RateSeries]] = defaultdict(list)
     for name in dict.fromkeys(("truncated", *["suspected"] * bool(hiding), *(item.metric for item in incidents))):
         onsets: dict[str, list[OnsetMark]] = defaultdict(list)
