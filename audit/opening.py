@@ -8,8 +8,6 @@ from typing import Any
 
 from audit.config import Config
 from audit.errors import AuditError
-from audit.ingest.load.loader import Loader, require_every_line
-from audit.ingest.load.survey import survey
 from audit.ingest.open.files import InputFile, find_files
 from audit.model import Finding, Survey
 from audit.reports import findings
@@ -46,6 +44,10 @@ def open_dataset(
         raise AuditError(both if db else "name the logs to read (files, folders or -), or a store with --db")
     if db:
         return _open_store(workspace, db, config, strict)
+    # The readers are slow to import, and a report on a store needs none.
+    from audit.ingest.load.loader import Loader
+    from audit.ingest.load.survey import survey
+
     database = Database(workspace.resources)
     workspace.closing.callback(database.close)
     if workspace.progress.wanted:
@@ -74,7 +76,10 @@ def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> 
     store = StoreFile(db, workspace.resources)
     workspace.closing.callback(store.close)
     sources = store.sources
-    require_every_line(sources, strict)
+    if strict:
+        from audit.ingest.load.loader import require_every_line
+
+        require_every_line(sources, strict)
     store.prepare_to_report()
     message = "the last ingest did not finish, so some files may be missing; run it again"
     found = [] if store.is_settled else [findings.UNFINISHED_INGEST(message)]

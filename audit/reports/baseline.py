@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from audit.charts import RouteChart
 from audit.fields import FIELDS
 from audit.model import Column, Finding, Report, Row, Section, meanings
 from audit.phrases import counted, percent
 from audit.reports import findings
-from audit.reports.charts import route_charts
 from audit.reports.groups import BY_ROUTE, Group, measure_groups
 from audit.reports.hidden_cuts import hidden_cut_findings
 from audit.reports.quality import route_findings
@@ -64,7 +64,7 @@ def present_baseline(logs: ScopedLogs, measured: Baseline, *, detail: bool = Fal
         _next_command(logs, measured.routes),
         measured.judged,
         {"by": [item.name for item in measured.by], "newest": _newest(logs)},
-        draw_charts=lambda: route_charts(logs, measured.findings, [route.route_id for route in measured.routes]),
+        draw_charts=lambda: _charts(logs, measured),
     )
 
 
@@ -189,3 +189,9 @@ def _next_command(logs: ScopedLogs, routes: list[Group]) -> str:
     if any(row.truncated or row.suspected or row.interrupted for row in routes):
         return logs.command("records", "--unrecovered")
     return logs.command("inspect")
+
+
+def _charts(logs: ScopedLogs, measured: Baseline) -> list[RouteChart]:
+    from audit.reports.charts import route_charts  # slow to import, and only a page has charts
+
+    return route_charts(logs, measured.findings, [route.route_id for route in measured.routes])

@@ -13,6 +13,8 @@ BEYOND_CHANCE = 1e-3
 _SURE = 14.0  # log likelihood ratio: about one chance in ten million, for any one length
 _SURE_AT_A_ROUND_NUMBER = 8.0
 _MOST_CANDIDATES = 40
+_MOST_EDGES = 64  # lengths tried as each edge of a pile
+_LONG_RUN, _SHORT_RUN = 0.5, 0.8  # where a smooth run starts, as a share of its pile's length
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,16 @@ def find_piles(lengths: Counts, finished: Counts, cut: Counts, searches: int = 1
     reach = np.where(lengths >= 100, np.maximum(lengths // 100, 2), 0)
     scores = np.maximum(histogram.surprise(lengths, lengths), histogram.surprise(lengths - reach // 2, lengths))
     candidates = np.flatnonzero((scores >= _SURE_AT_A_ROUND_NUMBER / 2) | (cut > 0))
+    candidates = candidates[np.lexsort((-scores[candidates], -cut[candidates]))][:_MOST_CANDIDATES]
+    if not len(candidates):
+        return []
+    lowest, highest, best = _best_ranges(candidates, reach[candidates], histogram)
+    lowest, highest = _widened(lengths[candidates], lowest, highest, cuts)
     piles: list[Pile] = []
-    for i in candidates[np.lexsort((-scores[candidates], -cut[candidates]))][:_MOST_CANDIDATES]:
-        if any(pile.lowest <= lengths[i] <= pile.highest for pile in piles):
+    for i in np.flatnonzero(_may_be_piles(lowest, highest, best, histogram, cuts)):
+        if any(pile.lowest <= lengths[candidates[i]] <= pile.highest for pile in piles):
             continue
-        pile = _pile_around(int(lengths[i]), int(reach[i]), histogram, cuts, searches)
+        pile = _pile_in(int(lowest[i]), int(highest[i]), best[i], histogram, cuts, searches)
         if pile and all(pile.highest < other.lowest or pile.lowest > other.highest for other in piles):
             piles.append(pile)
     return piles
@@ -77,6 +84,12 @@ def shortest_telling_run(in_pile: int, longer: int) -> int:
     return max(math.ceil(math.log(1e-4 / (longer + 1)) / math.log(in_pile / (in_pile + longer))), 3)
 
 
+def _side(highest: Counts | int) -> Counts:
+    """How many lengths, on either side of a range, make its background."""
+    side: Counts = np.maximum(np.asarray(highest) // 8, 8)
+    return side
+
+
 class _Histogram:
     def __init__(self, lengths: Counts, counts: Counts) -> None:
         self.lengths = lengths[counts > 0]
@@ -87,12 +100,17 @@ class _Histogram:
         counts: Counts = self.running[np.searchsorted(self.lengths, highest, side="right")] - self.running[start]
         return counts
 
-    def distinct(self, lowest: int, highest: int) -> int:
-        return int(np.searchsorted(self.lengths, highest, side="right") - np.searchsorted(self.lengths, lowest))
+    def is_smooth_below(self, lowest: Counts | int, share: float) -> NDArray[np.bool_]:
+        """Whether many different lengths occur between ``lowest`` and that share of it."""
+        start = (np.asarray(lowest) * share).astype(np.int64)
+        distinct = np.searchsorted(self.lengths, lowest) - np.searchsorted(self.lengths, start)
+        needed = np.minimum(self.between(start, lowest - 1) / 3, (lowest - start) / 2)
+        is_smooth: NDArray[np.bool_] = distinct >= np.maximum(needed, 3)
+        return is_smooth
 
     def background(self, lowest: Counts | int, highest: Counts | int) -> tuple[Counts, Counts]:
         """The count on the busier side of a range, and the width that it was taken over."""
-        side = np.maximum(np.asarray(highest) // 8, 8)
+        side = _side(highest)
         return np.maximum(self.between(lowest - side, lowest - 1), self.between(highest + 1, highest + side)), side
 
     def surprise(self, lowest: Counts, highest: Counts) -> NDArray[np.float64]:
@@ -105,16 +123,52 @@ class _Histogram:
         return np.where(inside * side >= 2 * outside * width, ratio, 0.0)
 
 
-def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogram, searches: int) -> Pile | None:
-    near = histogram.lengths[np.abs(histogram.lengths - length) <= reach]
-    starts, ends = near[near <= length][-64:], near[near >= length][:64]
-    lows, highs = (grid.ravel() for grid in np.meshgrid(starts, ends))
-    scores = np.where(highs - lows <= reach, histogram.surprise(lows, highs), 0.0)
-    best = int(scores.argmax())
-    lowest, highest = (int(lows[best]), int(highs[best])) if scores[best] > 0 else (length, length)
-    # Where endings scatter under a cap, the few seen so far do not mark the edges.
-    cut_lengths = cuts.lengths[np.abs(cuts.lengths - length) <= length // 256]
-    lowest, highest = int(cut_lengths.min(initial=lowest)), int(cut_lengths.max(initial=highest))
+def _best_ranges(places: Counts, reach: Counts, histogram: _Histogram) -> tuple[Counts, Counts, NDArray[np.float64]]:
+    """The edges and the score of the most surprising range around each of the histogram's ``places``."""
+    lengths = histogram.lengths[places]
+    # The axes are place, upper edge and lower edge.
+    middle, steps = places[:, None, None], np.arange(min(reach.max() + 1, _MOST_EDGES))
+    first, last = np.maximum(middle - steps[::-1], 0), np.minimum(middle + steps[:, None], len(histogram.lengths) - 1)
+    lows, highs = histogram.lengths[first], histogram.lengths[last]
+    inside, width = histogram.running[last + 1] - histogram.running[first], highs - lows + 1
+    # A background that may be too low is cheap to count, and leaves only a few ranges to score in full.
+    side, least_side = _side(highs), _side(lengths)[:, None, None]
+    outside = np.maximum(histogram.between(lows - least_side, lows - 1), histogram.between(highs + 1, highs + side))
+    place, high, low = np.nonzero((width <= reach[:, None, None] + 1) & (inside * side >= 2 * outside * width))
+    scores = np.zeros(inside.shape)
+    scores[place, high, low] = histogram.surprise(lows[place, 0, low], highs[place, high, 0])
+
+    place = np.arange(len(places))
+    high, low = np.divmod(scores.reshape(len(places), -1).argmax(axis=1), len(steps))
+    best = scores[place, high, low]
+    return np.where(best > 0, lows[place, 0, low], lengths), np.where(best > 0, highs[place, high, 0], lengths), best
+
+
+def _widened(lengths: Counts, lowest: Counts, highest: Counts, cuts: _Histogram) -> tuple[Counts, Counts]:
+    """Where endings scatter under a cap, the few seen so far do not mark the edges, so cuts nearby are taken in."""
+    first = np.searchsorted(cuts.lengths, lengths - lengths // 256)
+    last = np.searchsorted(cuts.lengths, lengths + lengths // 256, side="right") - 1
+    near, lowest, highest = first <= last, lowest.copy(), highest.copy()
+    lowest[near] = np.minimum(lowest[near], cuts.lengths[first[near]])
+    highest[near] = np.maximum(highest[near], cuts.lengths[last[near]])
+    return lowest, highest
+
+
+def _may_be_piles(
+    lowest: Counts, highest: Counts, scores: NDArray[np.float64], histogram: _Histogram, cuts: _Histogram
+) -> NDArray[np.bool_]:
+    """False where `_pile_in` would find nothing, whatever the cap. It spares nearly all calls of that."""
+    cut = cuts.between(lowest, highest)
+    cuts_gather = (cut >= max(2, min(cuts.running[-1] / 10, 20))) | ((cut > 0) & (highest >= histogram.lengths[-1]))
+    near_a_power_of_two = np.frexp(highest - 3)[1] < np.frexp(highest + highest // 128)[1]
+    is_smooth = histogram.is_smooth_below(lowest, _LONG_RUN) | histogram.is_smooth_below(lowest, _SHORT_RUN)
+    possible: NDArray[np.bool_] = cuts_gather | (scores >= _SURE_AT_A_ROUND_NUMBER) & (is_smooth | near_a_power_of_two)
+    return possible
+
+
+def _pile_in(
+    lowest: int, highest: int, score: float, histogram: _Histogram, cuts: _Histogram, searches: int
+) -> Pile | None:
     cap = _nearest_cap(highest, scattered=lowest < highest)
     count, cut = int(histogram.between(lowest, highest)), int(cuts.between(lowest, highest))
 
@@ -123,7 +177,7 @@ def _pile_around(length: int, reach: int, histogram: _Histogram, cuts: _Histogra
     cuts_gather = cut >= max(fewest, min(cuts.running[-1] / 10, 20)) or (cut > 0 and at_the_top and roundness(cap) > 0)
     scattered_cuts = cut < 3 * (highest - lowest + 1) * np.divide(*cuts.background(lowest, highest))
     sure = (_SURE_AT_A_ROUND_NUMBER if roundness(cap) >= 2 else _SURE) + math.log(searches)
-    is_spike = scores[best] >= sure and count >= 3 and cap >= SMALLEST_CEILING
+    is_spike = score >= sure and count >= 3 and cap >= SMALLEST_CEILING
     if not (cuts_gather and not scattered_cuts) and not (is_spike and _ends_a_smooth_run(lowest, cap, histogram)):
         return None
     outside, side = histogram.background(lowest, highest)
@@ -144,6 +198,4 @@ def _nearest_cap(highest: int, *, scattered: bool) -> int:
 def _ends_a_smooth_run(lowest: int, cap: int, histogram: _Histogram) -> bool:
     if roundness(cap) == 3 and cap >= 1024:
         return True
-    start = int(lowest * (0.5 if roundness(cap) >= 2 else 0.8))
-    records, distinct = int(histogram.between(start, lowest - 1)), histogram.distinct(start, lowest - 1)
-    return distinct >= max(3, min(records / 3, (lowest - start) / 2))
+    return bool(histogram.is_smooth_below(lowest, _LONG_RUN if roundness(cap) >= 2 else _SHORT_RUN))
