@@ -14,6 +14,7 @@ from pathlib import Path
 
 from audit.errors import AuditError, QueryError
 from audit.model import Source
+from audit.store.additions import apply_additions, work_out_additions
 from audit.store.database import Database, as_json, damaged_store, literal_path
 from audit.store.derived import KEPT_IN_A_STORE, mark_copies
 from audit.store.library import Library
@@ -28,6 +29,8 @@ _GOOD_FOR_REPORTS = ("1", _DERIVATION)  # the derivations whose tallies mean wha
 class StoreFile:
     def __init__(self, path: str, resources: Resources, *, writable: bool = False) -> None:
         self.path = path
+        # The sources added since this process settled the store, or None if more than that may have changed.
+        self._added: list[int] | None = None
         file = Path(path).absolute()
         if str(file) != str(file).encode(errors="replace").decode():
             raise AuditError(f"the engine cannot open {file}, whose path is not UTF-8; rename it")
@@ -96,9 +99,14 @@ class StoreFile:
             details = [vars(source) | {"store_version": VERSION} for source in sources]
             database.run("store/file:add_sources", sources=as_json(details))
             self._set("settled", "")
+        if replaced or self._added is None:
+            self._added = None
+        else:
+            self._added += [source.source_id for source in sources]
         return added
 
     def remove(self, source_ids: Sequence[int]) -> None:
+        self._added = None
         with self.database.transaction():
             self.database.run("store/file:drop_sources", source_ids=list(source_ids))
             self._set("settled", "")
@@ -109,6 +117,7 @@ class StoreFile:
             self._set("pruned_before", moment.isoformat())
 
     def prune(self, before: datetime) -> int:
+        self._added = None
         with self.database.transaction():
             pruned: int = self.database.row("store/file:prune", before=before)["Count"]
             self._set("pruned_before", before.isoformat())
@@ -116,12 +125,17 @@ class StoreFile:
         return pruned
 
     def settle(self) -> None:
-        """Work out, once, what every report would otherwise work out for itself.
+        """Work out, once, what every report would otherwise work out for itself."""
+        if self._added and work_out_additions(self.database, self.sources, self._added):
+            with self.database.transaction():
+                apply_additions(self.database, self._added)
+                self._set("settled", _DERIVATION)
+        elif self.version != VERSION or self._meta().get("settled") != _DERIVATION:
+            self._settle_everything()
+        self._added = []
 
-        An older store is upgraded in the same transaction, so that a crash leaves it wholly old or wholly new.
-        """
-        if self.version == VERSION and self._meta().get("settled") == _DERIVATION:
-            return
+    def _settle_everything(self) -> None:
+        """An older store is upgraded in the same transaction, so that a crash leaves it wholly old or wholly new."""
         database = self.database
         with database.transaction():
             migrate_records(database, self.version)

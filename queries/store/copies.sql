@@ -1,4 +1,5 @@
 -- Which records repeat another? They are marked, never deleted, since their original may be removed later.
+-- A rule that compares records by anything new needs a link in additions.sql too.
 
 -- query: by_content
 -- Mark every record of a file that another file repeats or extends. This is what catches records with no id.
