@@ -75,6 +75,7 @@ def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> 
     workspace.progress.begin("Counting")
     store = StoreFile(db, workspace.resources)
     workspace.closing.callback(store.close)
+    workspace.release_store = store.close
     sources = store.sources
     if strict:
         from audit.ingest.load.loader import require_every_line

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ class Workspace:
             raise AuditError(f"--memory-limit {memory_limit!r} is not a size; write one like 512MB or 2GB")
         self.progress = Progress()
         self.closing = ExitStack()
+        self.release_store: Callable[[], None] | None = None  # set while a report reads from one
         self._leftovers: list[Path] = []
         self._scratch = Scratch()
         self.scratch = self._scratch.path

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
 
+from audit.cli.backlog import never_waiting
 from audit.cli.job import Job
 from audit.cli.options import Settings
 from audit.cli.streams import ReaderLeft
@@ -73,11 +74,11 @@ class Output:
         is_brief = self.format == "table" or (self.format == "markdown" and report.is_digest)
         limit = _USUAL_LIMIT if self.settings.limit is None and is_brief else self.settings.limit or None
         view = View(self.zone, limit)
-        with self._opened(job) as out:
+        with self._opened(job) as target, never_waiting([target, sys.stderr], job.workspace) as (out, errors):
             if self.format == "table":
                 from audit.render.terminal import write_terminal
 
-                write_terminal(report, view, out, sys.stderr)
+                write_terminal(report, view, out, errors)
             elif self.format == "markdown":
                 from audit.render.markdown import write_markdown
 
