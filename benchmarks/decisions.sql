@@ -56,6 +56,43 @@ select
     cap as max_output_units
 from drawn;
 
+-- The same, from a few large tenants and many small ones.
+create or replace macro with_tenants(records, routes, tenants) as table
+select *, printf('tenant-%04d', floor(tenants * chance(hash(action_scope) >> 8, 0) ** 3)::integer) as tenant
+from decisions(records, routes);
+
+-- The same calls as LiteLLM's standard logging payloads, with 8 KB of prompt and 2 KB of reply each.
+create or replace macro litellm_payloads(records) as table
+select
+    'chatcmpl-' || request_id as id,
+    action_scope as trace_id,
+    'acompletion' as call_type,
+    'success' as status,
+    false as stream,
+    provider_family as custom_llm_provider,
+    model_alias as model,
+    route_id as model_group,
+    epoch(timestamp::timestamptz) as "startTime",
+    "startTime" + latency_ms / 1e3 as "endTime",
+    "endTime" as "completionStartTime",
+    input_units as prompt_tokens,
+    coalesce(output_units, 1) as completion_tokens,
+    prompt_tokens * 2e-6 + completion_tokens * 1e-5 as response_cost,
+    'user-' || hash(action_scope) % 5000 as end_user,
+    {user_api_key_team_alias: 'team-' || hash(action_scope) % 20} as metadata,
+    {max_tokens: max_output_units} as model_parameters,
+    [{role: 'user', content: repeat(md5(action_scope) || ' and so ', 205)}] as messages,
+    {
+        id: id, object: 'chat.completion', created: "startTime"::bigint, model: model_alias,
+        choices: [{
+            index: 0,
+            message: {role: 'assistant', content: repeat(md5(request_id) || ' and so ', 51)},
+            finish_reason: if(output_units >= max_output_units, 'length', 'stop')
+        }],
+        usage: {prompt_tokens: prompt_tokens, completion_tokens: completion_tokens}
+    } as response
+from decisions(records, 20);
+
 -- The same calls as an OpenAI batch's output, with 4 KB of reply each.
 create or replace macro batch_lines(records) as table
 select

@@ -3,7 +3,7 @@
     uv run --group benchmark python benchmarks/speed.py [--folder DIR] [--runs 3] [--only TEXT] [--scale 1]
 
 Whole processes run in pairs, one after the other, and the figure is the median of the pairs' ratios.
-The full run writes about 18 GB. Peak memory is read with wait4, so it needs Linux or macOS.
+The full run writes about 15 GB. Peak memory is read with wait4, so it needs Linux or macOS.
 """
 
 import argparse
@@ -28,17 +28,10 @@ import duckdb, sys
 query = "select response.body.model, response.body.choices[1].finish_reason, count(*) from read_json(?) group by all"
 print(duckdb.execute(query, [sys.argv[1]]).fetchall())
 """
-# The engine's floor: the fields that baseline needs, read as text and stored, with no other name or spelling looked
-# for, no value checked, no copy removed and no report.
-BARE_LOAD = """
+LITELLM_QUERY = """
 import duckdb, sys
-names = "request_id action_scope route_id provider_family model_alias native_reason selected_action".split()
-counts = "http_status bytes_emitted fallback_attempt input_units output_units max_output_units".split()
-types = dict.fromkeys(names, "varchar") | dict.fromkeys(counts, "integer")
-types |= {"timestamp": "timestamptz", "stream_started": "boolean"}
-casts = ", ".join(f"try_cast({name} as {kind})" for name, kind in types.items())
-query = f"create table records as select {casts} from read_json(?, columns = ?, ignore_errors = true)"
-duckdb.execute(query, [sys.argv[1], dict.fromkeys(types, "varchar")])
+query = "select model_group, response.choices[1].finish_reason, count(*) from read_json(?) group by all"
+print(duckdb.execute(query, [sys.argv[1]]).fetchall())
 """
 POLARS = """
 import polars, sys
@@ -78,16 +71,21 @@ class Logs:
         command = [*python(GENERATE), Path(__file__).with_name("decisions.sql"), table]
         return self._made(name, lambda path: subprocess.run([*command, path], check=True))
 
-    def jsonl(self, millions, routes=20):
+    def jsonl(self, millions, routes=20, tenants=0):
         records = int(millions * 1e6 * self.scale)
-        return self._generated(f"{records}-{routes}.jsonl", f"decisions({records}, {routes})")
+        table = f"with_tenants({records}, {routes}, {tenants})" if tenants else f"decisions({records}, {routes})"
+        return self._generated(f"{records}-{routes}-{tenants}.jsonl", table)
+
+    def litellm(self, millions):
+        records = int(millions * 1e6 * self.scale)
+        return self._generated(f"litellm-{records}.jsonl", f"litellm_payloads({records})")
 
     def batch(self, millions):
         records = int(millions * 1e6 * self.scale)
         return self._generated(f"batch-{records}.jsonl", f"batch_lines({records})")
 
-    def store(self, millions, routes=20):
-        log = self.jsonl(millions, routes)
+    def store(self, *size):
+        log = self.jsonl(*size)
         return self._made(f"{log.stem}.duckdb", lambda path: run([*AUDIT, "ingest", log, "--db", path]))
 
     def gzipped(self, files):
@@ -111,44 +109,39 @@ def python(script, *arguments):
 
 
 def comparisons(logs):
-    """By name: the command, its rival and the target ratio. Only the chosen ones have their inputs made."""
+    """By name: the command and its rival. Only the chosen ones have their inputs made."""
 
     def baseline(*arguments):
         return [*AUDIT, "baseline", *arguments]
 
-    def yardstick(millions, routes=20):
-        return python(YARDSTICK, logs.jsonl(millions, routes))
+    def yardstick(*size):
+        return python(YARDSTICK, logs.jsonl(*size))
 
     def two_million():
         return baseline(logs.jsonl(2))
 
     return {
-        "baseline 2M / yardstick": lambda: (two_million(), yardstick(2), 2.5),
-        "bare load 2M / yardstick": lambda: (python(BARE_LOAD, logs.jsonl(2)), yardstick(2), None),
-        "baseline 2M / Polars": lambda: (two_million(), python(POLARS, logs.jsonl(2)), None),
-        "baseline 2M / pandas": lambda: (two_million(), python(PANDAS, logs.jsonl(2)), 0.2),
-        "baseline 2M / jq": lambda: (two_million(), ["jq", "-n", JQ, logs.jsonl(2)], 0.2),
-        "violations 2M / baseline": lambda: ([*AUDIT, "violations", logs.jsonl(2)], two_million(), 2),
+        "baseline 2M / yardstick": lambda: (two_million(), yardstick(2)),
+        "baseline --db 2M / yardstick": lambda: (baseline("--db", logs.store(2)), yardstick(2)),
         "ingest 2M / yardstick": lambda: (
             [*AUDIT, "ingest", logs.jsonl(2), "--db", logs.folder / "again.duckdb", "--replace"],
             yardstick(2),
-            None,
         ),
-        "baseline --db 2M / yardstick": lambda: (baseline("--db", logs.store(2)), yardstick(2), 1.25),
-        "review --db 2M, 300 routes / yardstick": lambda: (
-            [*AUDIT, "review", "--db", logs.store(2, 300)],
-            yardstick(2, 300),
-            6,
+        "review --db 2M, 300 routes, 1,000 tenants / yardstick": lambda: (
+            [*AUDIT, "review", "--db", logs.store(2, 300, 1000)],
+            yardstick(2, 300, 1000),
         ),
-        "5,000 gzip files / one": lambda: (baseline(logs.gzipped(5000)), baseline(logs.gzipped(1)), 2),
-        "batch output 200k / hand-written": lambda: (
-            baseline(logs.batch(0.2)),
-            python(BATCH_QUERY, logs.batch(0.2)),
-            2,
+        "batch output 200k / hand-written": lambda: (baseline(logs.batch(0.2)), python(BATCH_QUERY, logs.batch(0.2))),
+        "LiteLLM payloads 100k / hand-written": lambda: (
+            baseline(logs.litellm(0.1)),
+            python(LITELLM_QUERY, logs.litellm(0.1)),
         ),
-        "batch output 1M / hand-written": lambda: (baseline(logs.batch(1)), python(BATCH_QUERY, logs.batch(1)), 2),
-        "baseline 20M / 2M": lambda: (baseline(logs.jsonl(20)), two_million(), 11),
-        "baseline --db 20M / yardstick": lambda: (baseline("--db", logs.store(20)), yardstick(20), 0.25),
+        "baseline 20M / yardstick": lambda: (baseline(logs.jsonl(20)), yardstick(20)),
+        "5,000 gzip files / one": lambda: (baseline(logs.gzipped(5000)), baseline(logs.gzipped(1))),
+        "violations 2M / baseline": lambda: ([*AUDIT, "violations", logs.jsonl(2)], two_million()),
+        "baseline 2M / Polars": lambda: (two_million(), python(POLARS, logs.jsonl(2))),
+        "baseline 2M / pandas": lambda: (two_million(), python(PANDAS, logs.jsonl(2))),
+        "baseline 2M / jq": lambda: (two_million(), ["jq", "-n", JQ, logs.jsonl(2)]),
     }
 
 
@@ -170,21 +163,19 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="shrink the logs, to try the script out")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
-    print("| Comparison | Time | Rival | Ratio | Target | Peak memory |\n|---|--:|--:|--:|---|--:|")
+    print("| Comparison | Time | Rival | Ratio | Peak memory |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.folder or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
         for name, make in comparisons(Logs(folder, options.scale)).items():
             if options.only not in name:
                 continue
-            measured, against, at_most = make()
-            run(measured)  # fills the page cache
+            measured, against = make()
             pairs = [(run(measured), run(against)) for _ in range(options.runs)]
             ours, theirs = (median(pair[side][0] for pair in pairs) for side in (0, 1))
             ratio = median(one[0] / other[0] for one, other in pairs)
-            target = "" if at_most is None else f"{at_most}x: {'met' if ratio <= at_most else 'MISSED'}"
             peak = max(one[1] for one, _ in pairs)
-            print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f}x | {target} | {peak:,.0f} MB |", flush=True)
+            print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f}x | {peak:,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -49,14 +49,16 @@ def last_change(flags: Flags, seconds: NDArray[np.float64] | None = None) -> int
     while len(part := flags[start:]) >= 2 * _FEWEST_USES and part.any() and not part.all():
         cuts = np.unique(len(part) - np.geomspace(_FEWEST_USES, len(part) - _FEWEST_USES, 400).astype(int))
         running = np.cumsum(part)
-        for _ in range(2):  # coarsely, then around the best
+        for least in (SURE, 2.5 * SURE):  # coarsely, then around the best
             scores = np.abs(rise(running[cuts - 1], cuts, running[-1] - running[cuts - 1], len(part) - cuts))
+            if scores.max() < least:
+                return start
             best = int(scores.argmax())
             cut, cuts = int(cuts[best]), np.arange(cuts[max(best - 1, 0)], cuts[min(best + 1, len(cuts) - 1)] + 1)
         size, before, now = len(part) - cut, part[:cut].mean(), part[cut:].mean()
         earlier = part[cut % size : cut].reshape(-1, size).mean(axis=1)
         is_familiar = len(earlier) >= 4 and np.quantile(earlier, 0.1) <= now <= np.quantile(earlier, 0.9)
-        if scores.max() < 2.5 * SURE or 0.5 < odds_ratio(before, now) < 2 or is_familiar:
+        if 0.5 < odds_ratio(before, now) < 2 or is_familiar:
             break
         if seconds is not None and any(_recurs(part, seconds[start:], cut, period) for period in (DAY, 7 * DAY)):
             break

@@ -44,9 +44,9 @@ create temp macro sequences(scope) as table
 with shared_scopes as (
     select hash(action_scope)
     from classified(scope)
-    where action_scope is not null
+    where action_scope is not null and hash(action_scope) in (select hash(action_scope) from scoped(scope))
     group by all
-    having count(*) > 1 and bool_or(in_scope)
+    having count(*) > 1
 ),
 
 marked as (

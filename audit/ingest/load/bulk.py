@@ -51,9 +51,12 @@ class _Reader:
             columns[name] = _coalesce([*(f"nullif({value}, '')" for value in values[:-1]), values[-1]])
         for i, tried in enumerate(plan.mapped):
             columns[f"mapped_{i}"] = _coalesce([f"nullif({self._followed(steps)}, '')" for steps in tried])
-        digests = [f"digest({self._body(place, keys)})::{BODY_TYPE}" for place, keys in body.items()]
-        if digests:
-            columns["body"] = _coalesce([*(f"if_present({digest})" for digest in digests[:-1]), digests[-1]])
+        # Each in a step of its own: a macro repeats its argument at every use, which slows the planner.
+        bodies = [f'{self._body(place, keys)} as "body {i}"' for i, (place, keys) in enumerate(body.items())]
+        digests = [f'digest("body {i}")::{BODY_TYPE} as "digest {i}"' for i in range(len(bodies))]
+        if bodies:
+            *first, last = (f'"digest {i}"' for i in range(len(bodies)))
+            columns["body"] = _coalesce([*(f"if_present({digest})" for digest in first), last])
         # A key that the sample lacked is not read, only watched: a row that has it goes through Python.
         watched = [text for key in unseen if (text := self._text(key)) != "null::varchar"]
         columns["is_watched"] = f"{_coalesce(watched)} is not null" if watched else "false"
@@ -65,6 +68,8 @@ class _Reader:
         self.fields.steps = {
             "file_rows": sql(f"load/read:{'json' if self.is_json else plan.layout}"),
             "shaped": f"select {', '.join(['*', *objects])} from file_rows",
+            "with_bodies": f"select {', '.join(['*', *bodies])} from shaped",
+            "digested": f"select {', '.join(['*', *digests])} from with_bodies",
         }
 
     def _paths(self) -> tuple[dict[str, list[Steps]], list[str]]:

@@ -113,11 +113,9 @@ def _is_spelt_as_declared(format: Format, row: Row) -> bool:
     """The engine takes any spelling of a row's own keys, but only the declared one below them."""
     found: list[tuple[str, int, str, Any]] = []
     format.trees[0].read(row, found)
-    for steps in (segments(path) for _, _, path, _ in found if "." in path):
-        actual = raw_steps(row, steps)
-        if actual is None or actual[1:] != steps[1:]:
-            return False
-    return True
+    declared = [segments(path) for _, _, path, _ in found if "." in path]
+    spellings = {steps[1:] for steps in declared}
+    return all((actual := raw_steps(row, steps)) is not None and actual[1:] in spellings for steps in declared)
 
 
 def _mapped(paths: Sequence[str], rows: list[tuple[Row, Sighting]]) -> tuple[Steps, ...] | None:

@@ -107,7 +107,7 @@ def _row(
     is_at_cap = answers["is_cut"] & (answers["length"] >= 0.9 * (cap or math.inf))
     other, has_own_cuts = other_limit(facts, target), is_at_cap.sum() > max(target * facts.generations, 2)
     is_cut_short = misses and cap and facts.cut_lengths and facts.cut_lengths[2] < 0.9 * cap and today.share == 1
-    if not facts.can_judge:
+    if not can_judge:
         step = "Log the stop reason: without it, a cut answer cannot be told from a finished one."
     elif other and other.passes_for_a_cut and not has_own_cuts:
         step = f"{other.problem}, so a larger cap is the wrong fix: {other.remedy}."

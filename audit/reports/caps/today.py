@@ -54,7 +54,7 @@ def today_of(answers: Arrays, target: float, mix: Mapping[int, float] | None = N
     start = max(in_force, mixed_from)
     told = start + np.flatnonzero(is_told[start:])
     changed = int(told[first]) if (first := _changed_from(is_cut[told], seconds[told])) else 0
-    now = told[told >= changed]
+    now = told[told >= changed] if is_told[-1000:].any() else told[:0]  # reasons are no longer logged
     cap, share = usual, 1.0
     # Callers can ask for different caps. The one to size is the one that cuts.
     for other, cuts in Counter(caps[now][is_cut[now]].tolist()).most_common(1):

@@ -46,7 +46,7 @@ def impacts(logs: ScopedLogs, metric: Metric, reaches: Sequence[Reach]) -> list[
     events = logs.kept("incident_events", metric=metric.bound(), wanted=wanted)
     found = {row.pop("incident"): Impact(**row) for row in logs.rows("incident_impact", events=events)}
     if routes := {reaches[i].route_id for i, impact in found.items() if impact.unrecovered is not None}:
-        listed = unrecovered_table(logs.within(routes=tuple(sorted(routes))), Wanted())
+        listed = unrecovered_table(logs.within(routes=tuple(sorted(routes)), since=None, until=None), Wanted())
         for row in logs.rows("incident_reruns", events=events, unrecovered=listed):
             if found[row["incident"]].unrecovered is not None:
                 found[row["incident"]] = replace(found[row["incident"]], unrecovered=row["unrecovered"])

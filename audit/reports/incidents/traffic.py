@@ -125,9 +125,11 @@ class Traffic:
 
     def _follows_time(self, dimension: str) -> bool:
         """Whether one value rules at a time, and hardly any comes back after another has taken over."""
-        blocks = np.array_split(self.codes(dimension), min(_BLOCKS, len(self.seconds) // 20 + 1))
-        rulers = np.array([np.sort(block)[len(block) // 2] for block in blocks])
-        ruled = np.mean([np.mean(block == ruler) for block, ruler in zip(blocks, rulers, strict=True)])
+        codes = self.codes(dimension)
+        size = len(codes) // min(_BLOCKS, len(codes) // 20 + 1)
+        blocks = codes[len(codes) % size :].reshape(-1, size)
+        rulers = np.sort(blocks, axis=1)[:, size // 2]
+        ruled = np.mean(blocks == rulers[:, None])
         reigns = np.count_nonzero(np.diff(rulers)) + 1
         return bool(ruled >= 0.8 and 1 < reigns <= len(set(rulers.tolist())) + 1)
 
