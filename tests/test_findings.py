@@ -110,6 +110,8 @@ UNTIMED = [call(number, timestamp=None) for number in range(100, 103)]
 
 CASES = [
     ("rate_above_max", "alert", on("baseline", calls(9) + calls(9, "length", 9), config=MAX_RATE)),
+    ("high_rate", "warning", on("review", calls(30) + calls(20, "length", 30))),
+    ("high_rate", "alert", on("review", lambda: hourly(14) + calls(20, "length", 15_000, route_id="new"))),
     ("hidden_cuts", "alert", on("baseline", AT_THE_CAP)),
     ("hidden_cuts", "warning", on("changes", AT_THE_CAP)),
     ("unmapped_value", "alert", on("baseline", calls(1, "novel"))),

@@ -20,7 +20,9 @@ from audit.store.scoped import ScopedLogs
 
 _SAME_PROBLEM = {findings.RECENT_RISE.id: findings.RATE_ROSE.id}  # two hours later, it has the other id
 _OF_RECORDS = (findings.RATE_ABOVE_MAX.id, findings.HIDDEN_CUTS.id, findings.UNMAPPED_VALUE.id)
-_OF_THE_CUT_RATE = (findings.RATE_ABOVE_MAX.id, findings.CAP_MISSES_TARGET.id)
+_OF_THE_CUT_RATE = (findings.RATE_ABOVE_MAX.id, findings.HIGH_RATE.id, findings.CAP_MISSES_TARGET.id)
+_REMARK = " (its waiver "
+HIGH_RATE = 0.05  # the limit of a route that has no max_rate
 
 
 def in_force(logs: ScopedLogs) -> list[Waiver]:
@@ -43,10 +45,14 @@ def slice_of(logs: ScopedLogs, waiver: Waiver) -> Condition | None:
     """A waiver outlives its logs, so a label that these ones lack is no error: it matches nothing."""
     if not waiver.where:
         return None
+    return _condition(logs, waiver.where) or Condition(logs.dimension("where", "route"), ())
+
+
+def _condition(logs: ScopedLogs, where: Sequence[str]) -> Condition | None:
     try:
-        (condition,) = parse_conditions(logs, "where", waiver.where)
+        (condition,) = parse_conditions(logs, "where", where)
     except AuditError:
-        return Condition(logs.dimension("where", "route"), ())
+        return None
     return condition
 
 
@@ -56,20 +62,38 @@ def waived(logs: ScopedLogs, found: Sequence[Finding]) -> list[Finding]:
     return [_waived(logs, finding, waivers) for finding in found]
 
 
+def without_remark(finding: Finding) -> tuple[str, str | None]:
+    """Its own message; and why its waiver does not hold, if it has one that does not."""
+    if finding.waived:
+        return finding.message.removesuffix(f" (waived {finding.waived})"), None
+    message, found, remark = finding.message.partition(_REMARK)
+    return message, f"its waiver {remark.removesuffix(')')}" if found else None
+
+
 def _waived(logs: ScopedLogs, finding: Finding, waivers: list[Waiver]) -> Finding:
     remark = ""
     for waiver in waivers if finding.severity != "note" else ():
-        if _problem(waiver.rule) != _problem(finding.id) or waiver.route not in (None, finding.route_id):
+        is_of_its_rule = waiver.rule == finding.rule
+        if waiver.route not in (None, finding.route_id) or not (
+            is_of_its_rule or _problem(waiver.rule) == _problem(finding.id)
+        ):
             continue
-        condition = slice_of(logs, waiver)
-        if condition and not _lies_within(logs, finding, condition):
+        condition = _condition(logs, waiver.where) if waiver.where else None
+        if waiver.where and not condition:
+            remark = f"names {waiver.where[0].partition('=')[0].rstrip('! ')}, which these logs lack"
             continue
-        rate = 0.0 if waiver.up_to is None else _rate(logs, finding, condition)
-        if waiver.up_to is None or rate <= waiver.up_to:
-            terms = f"until {waiver.expires}: {waiver.reason}"
-            return replace(finding, severity="note", message=f"{finding.message} (waived {terms})", waived=terms)
-        remark = f" (its waiver holds only up to {percent(waiver.up_to)})"
-    return replace(finding, message=finding.message + remark) if remark else finding
+        # The query of violations has applied a rule's waivers, action by action.
+        if is_of_its_rule or (condition and not _lies_within(logs, finding, condition)):
+            continue
+        if waiver.up_to is None or _rate(logs, finding, condition) <= waiver.up_to:
+            return under(waiver, finding)
+        remark = f"holds only up to {percent(waiver.up_to)}"
+    return replace(finding, message=f"{finding.message}{_REMARK}{remark})") if remark else finding
+
+
+def under(waiver: Waiver, finding: Finding) -> Finding:
+    terms = f"until {waiver.expires}: {waiver.reason}"
+    return replace(finding, severity="note", message=f"{finding.message} (waived {terms})", waived=terms)
 
 
 def _problem(name: str) -> str:
@@ -81,15 +105,17 @@ def _lies_within(logs: ScopedLogs, finding: Finding, condition: Condition) -> bo
     if finding.within:
         dimension, value = finding.within
         return dimension == condition.dimension.name and (value in condition.values) != condition.is_negated
-    if finding.id not in _OF_RECORDS:
-        return False
-    rest = measure_baseline(_only(logs, finding, replace(condition, is_negated=not condition.is_negated)))
-    return not any(other.id == finding.id and other.severity == finding.severity for other in rest.findings)
+    rest = _only(logs, finding, replace(condition, is_negated=not condition.is_negated))
+    if finding.id == findings.HIGH_RATE.id:
+        return all((group.rate_low or 0) <= HIGH_RATE for group in measure_groups(rest, in_full=False))
+    return finding.id in _OF_RECORDS and not any(
+        (other.id, other.severity) == (finding.id, finding.severity) for other in measure_baseline(rest).findings
+    )
 
 
 def _rate(logs: ScopedLogs, finding: Finding, condition: Condition | None) -> float:
-    """The finding's own rate; or else the share of the answers that it affects."""
-    if finding.rate is not None:
+    """The finding's own rate; or else the share of the answers, within the condition, that it affects."""
+    if finding.rate is not None and (finding.within or not condition):
         return finding.rate
     groups = measure_groups(_only(logs, finding, condition), in_full=False)
     hit = sum(group.truncated for group in groups) if finding.id in _OF_THE_CUT_RATE else finding.affected
@@ -101,13 +127,17 @@ def _only(logs: ScopedLogs, finding: Finding, condition: Condition | None) -> Sc
     return logs.within(routes=routes, conditions=(*logs.scope.conditions, *filter(None, [condition])))
 
 
-def waiver_text(logs: ScopedLogs, finding: Finding, where: str | None, rate: float | None) -> list[str]:
-    """The lines to paste. They leave some room above ``rate``, and last a month."""
+def waiver_text(logs: ScopedLogs, finding: Finding, where: str | None) -> str:
+    """The lines to paste, confined to ``where`` if that is enough. They leave room above the rate, and last a month."""
+    condition = _condition(logs, [where]) if where else None
+    if not (condition and _lies_within(logs, finding, condition)):
+        where = condition = None
+    rate = None if finding.rule else _rate(logs, finding, condition)
     keys = {"rule": finding.rule or _problem(finding.id), "route": finding.route_id, "where": where}
     lines = ["[[waivers]]", *(f"{key} = {_quoted(text)}" for key, text in keys.items() if text)]
-    if rate and not finding.rule and rate < 0.6:
+    if rate and rate < 0.6:
         lines.append(f"up_to = {round(1.5 * rate, 1 - math.floor(math.log10(1.5 * rate))):f}".rstrip("0"))
-    return [*lines, 'reason = "WHY IT CAN WAIT"', f"expires = {logs.now.date() + timedelta(days=30)}"]
+    return "\n".join([*lines, 'reason = "WHY IT CAN WAIT"', f"expires = {logs.now.date() + timedelta(days=30)}"])
 
 
 def _quoted(text: str) -> str:

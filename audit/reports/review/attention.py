@@ -1,22 +1,24 @@
 """One item for each problem, however many findings it gave."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated
 
+from audit.filters import parse_conditions
 from audit.model import Finding, Severity
 from audit.reports import findings
 from audit.reports.baseline import measure_baseline
+from audit.reports.caps.advice import measure_caps
 from audit.reports.changes.series import Metric
 from audit.reports.incidents import telling
 from audit.reports.incidents.impact import Impact, Reach, impacts
 from audit.reports.incidents.measure import Confined, Incident
-from audit.reports.review.measure import Review, period_before
+from audit.reports.review.measure import PAST, Review, period_before
 from audit.reports.rules import rules
 from audit.reports.violations import measure_violations
-from audit.reports.waivers import waiver_text
+from audit.reports.waivers import waiver_text, without_remark
 from audit.store.scoped import ScopedLogs
 
 NEW, OPEN, ENDED = STATUSES = "new", "open", "ended"
@@ -30,7 +32,7 @@ _METRICS = {
 _FOLLOWS_FROM_CUTS = "accepted_incomplete"
 _NEEDS_A_LARGER_CAP = ("cap_lowered", "longer_outputs", "longer_inputs", "reasoning")
 _REMEDIES = {
-    findings.UNMAPPED_VALUE.id: "Say in audit.toml what this stop reason means; `audit unmapped` offers the lines.",
+    findings.UNMAPPED_VALUE.id: "Say in audit.toml what this stop reason means; the unmapped command offers the lines.",
     findings.HIDDEN_CUTS.id: "Find what reports these cuts as finished answers.",
 }
 
@@ -50,13 +52,15 @@ class Item:
     waiver: Annotated[str | None, "The TOML that would waive it."]
     command: str | None  # it lists the answers of `impact`
     incident: Incident | None
-    messages: list[str]  # of its findings; the first is the one that the title tells
+    messages: list[str]  # of all its findings
+    also: list[str]  # what the title does not tell
 
 
 @dataclass
 class _Problem:
     findings: list[Finding]
     incident: Incident | None = None
+    echoes: tuple[Finding, ...] = ()  # they only say the same again
 
     @property
     def slice(self) -> Confined | None:
@@ -79,8 +83,8 @@ def status_of(incident: Incident, since: datetime) -> str | None:
 def attention(
     week: ScopedLogs, review: Review, of_incidents: Sequence[tuple[Incident, Finding]], others: Sequence[Finding]
 ) -> list[Item]:
-    """The gravest first. The findings have been through the waivers."""
-    problems = _problems(review, of_incidents, others)
+    """The gravest first, and what has ended last. The findings have been through the waivers."""
+    problems = _problems(week, review, of_incidents, others)
     sizes: dict[int, Impact] = {}
     for metric in dict.fromkeys(filter(None, (problem.metric for problem in problems))):
         own = [i for i, problem in enumerate(problems) if problem.metric == metric]
@@ -88,12 +92,18 @@ def attention(
     past = _Past(period_before(week), review)
     items = [_item(week, review, problem, sizes.get(i), past) for i, problem in enumerate(problems)]
     return sorted(
-        items, key=lambda item: (_SEVERITIES.index(item.severity), STATUSES.index(item.status), -item.impact.answers)
+        items,
+        key=lambda item: (
+            item.status == ENDED,
+            _SEVERITIES.index(item.severity),
+            STATUSES.index(item.status),
+            -item.impact.answers,
+        ),
     )
 
 
 def _problems(
-    review: Review, of_incidents: Sequence[tuple[Incident, Finding]], others: Sequence[Finding]
+    week: ScopedLogs, review: Review, of_incidents: Sequence[tuple[Incident, Finding]], others: Sequence[Finding]
 ) -> list[_Problem]:
     problems = [
         _Problem([finding], incident) for incident, finding in of_incidents if status_of(incident, review.since)
@@ -102,27 +112,47 @@ def _problems(
         finding for finding in others if finding.id in _METRICS or findings.DECLARED[finding.id].severity == "alert"
     ]
     for finding in sorted(worth_an_item, key=lambda finding: finding.rule is not None):
-        if host := next(_hosts(problems, finding), None):
-            host.findings.append(finding)
-        else:
+        host = next(_hosts(week, review, problems, finding), None)
+        if host is None:
             problems.append(_Problem([finding]))
+        elif (
+            host.incident
+            and host.incident.is_serious
+            and finding.id == findings.HIGH_RATE.id
+            and finding.severity != "alert"
+        ):
+            host.echoes += (finding,)
+        else:
+            host.findings.append(finding)
     # Drift is an item only where it has led to something else.
     return [
         problem for problem in problems if not problem.incident or problem.incident.is_serious or problem.findings[1:]
     ]
 
 
-def _hosts(problems: list[_Problem], finding: Finding) -> Iterator[_Problem]:
+def _hosts(week: ScopedLogs, review: Review, problems: list[_Problem], finding: Finding) -> Iterator[_Problem]:
     """The problems of which a finding is only another symptom."""
     for problem in problems:
-        incident = problem.incident
-        if problem.findings[0].route_id != finding.route_id or problem.metric != "truncated":
+        incident, lead = problem.incident, problem.findings[0]
+        if lead.route_id != finding.route_id:
             continue
-        is_most_of_it = incident is not None and incident.impact.answers >= finding.affected / 2
-        if (finding.id in _OF_THE_RATE and is_most_of_it) or (
-            finding.rule == _FOLLOWS_FROM_CUTS and (incident is None or incident.is_serious)
-        ):
+        if finding.id == lead.id == findings.UNMAPPED_VALUE.id or (finding.rule and finding.rule == lead.rule):
             yield problem
+        elif problem.metric != "truncated":
+            continue
+        elif finding.rule == _FOLLOWS_FROM_CUTS:
+            # When the cuts have ended, a gateway that accepts them is still to be fixed.
+            if incident is None or (incident.is_serious and incident.ongoing):
+                yield problem
+        elif incident and finding.id in _OF_THE_RATE and not _are_apart(lead, finding):
+            (hit,) = impacts(week, Metric.named("truncated"), [_reach(review, problem)])
+            if hit.answers >= finding.affected / 2:
+                yield problem
+
+
+def _are_apart(one: Finding, other: Finding) -> bool:
+    """Two tenants, or two models, have no answer in common."""
+    return bool(one.within and other.within and one.within[0] == other.within[0] and one.within != other.within)
 
 
 class _Past:
@@ -171,14 +201,14 @@ def _item(week: ScopedLogs, review: Review, problem: _Problem, size: Impact | No
     lead, incident = problem.findings[0], problem.incident
     live = [finding for finding in problem.findings if not finding.waived and finding.severity != "note"]
     status = (incident and status_of(incident, review.since)) or (OPEN if past.had(lead) else NEW)
-    answers = sum(route.generations for route in review.week.routes if route.route_id == lead.route_id)
-    where = telling.where_words(problem.slice)[1:]
+    where = next(iter(telling.where_words(problem.slice)[1:]), None)
     waivers = [
-        waiver_text(week, finding, where[0], lead.rate)
-        if where and not finding.rule
-        else waiver_text(week, finding, None, finding.rate or finding.affected / max(answers, 1))
-        for finding in (live if status != ENDED else ())
+        waiver_text(week, replace(finding, route_id=route), where)
+        for finding in live
+        if status != ENDED or finding.severity == "alert"
+        for route in _routes_of(week, review, finding)
     ]
+    messages, remarks = zip(*map(without_remark, problem.findings), strict=True)
     command = lead.next_command
     if problem.metric and lead.route_id:
         command = telling.records_command(week, lead.route_id, problem.slice, problem.metric, *_period(review, problem))
@@ -187,29 +217,60 @@ def _item(week: ScopedLogs, review: Review, problem: _Problem, size: Impact | No
         slice=problem.slice,
         status=status,
         severity=min((finding.severity for finding in problem.findings), key=_SEVERITIES.index),
-        title=f"{telling.what_rose(incident)} {telling.began(week, incident)}" if incident else lead.message,
+        title=f"{telling.what_rose(incident)} {telling.began(week, incident)}" if incident else messages[0],
         impact=size or Impact(round(lead.affected)),
-        remedy=None if status == ENDED else _remedy(review, problem),
+        remedy=None if status == ENDED else _remedy(week, review, problem),
         owner=lead.owner or week.config.route(lead.route_id).owner,
-        findings=[finding.id for finding in problem.findings],
+        findings=list(dict.fromkeys(finding.id for finding in (*problem.findings, *problem.echoes))),
         waived=None if live else next((finding.waived for finding in problem.findings if finding.waived), None),
-        waiver="\n\n".join("\n".join(lines) for lines in waivers) or None,
+        waiver="\n\n".join(dict.fromkeys(waivers)) or None,
         command=command,
         incident=incident,
-        messages=[finding.message for finding in problem.findings],
+        messages=[finding.message for finding in (*problem.findings, *problem.echoes)],
+        also=[
+            *(
+                text + " (waived)" * bool(live and finding.waived)
+                for finding, text in zip(problem.findings[1:], messages[1:], strict=True)
+            ),
+            *dict.fromkeys(filter(None, remarks)),
+        ],
     )
 
 
-def _remedy(review: Review, problem: _Problem) -> str | None:
+def _routes_of(week: ScopedLogs, review: Review, finding: Finding) -> list[str | None]:
+    """The alert for a rule speaks for all the routes of one owner."""
+    if not finding.rule:
+        return [finding.route_id]
+    outcome = next(outcome for outcome in review.violations.outcomes if outcome.rule == finding.rule)
+    owner = week.config.route(finding.route_id).owner
+    return [route for route in outcome.by_route if week.config.route(route).owner == owner]
+
+
+def _remedy(week: ScopedLogs, review: Review, problem: _Problem) -> str | None:
     lead, incident = problem.findings[0], problem.incident
     if lead.rule:
         return next(rule.fix for rule in rules() if rule.name == lead.rule)
-    advice = next((row for row in review.caps if row.route_id == lead.route_id and not row.has_room), None)
-    step = advice.step if advice and not problem.slice else None
+    if incident and incident.explanation not in _NEEDS_A_LARGER_CAP:
+        return incident.remedy
+    step = _cap_step(week, review, problem)
     if incident:
-        return step if step and incident.explanation in _NEEDS_A_LARGER_CAP else incident.remedy
+        return step or incident.remedy
     if lead.id in _OF_THE_RATE:
-        return step or "Size a cap for these answers with `audit caps`."
+        return step or "Raise the cap for these answers, or ask for shorter ones."
     return (
         " ".join(filter(None, (step if lead.id == findings.HIDDEN_CUTS.id else None, _REMEDIES.get(lead.id)))) or None
     )
+
+
+def _cap_step(week: ScopedLogs, review: Review, problem: _Problem) -> str | None:
+    """A slice is sized on its own answers, since the route's say little about it."""
+    route, caps = problem.findings[0].route_id or "", review.caps
+    if problem.slice:
+        own = parse_conditions(week, "where", telling.where_words(problem.slice)[1:])
+        caps = measure_caps(
+            week.within(since=review.since - PAST, routes=(route,), conditions=(*week.scope.conditions, *own))
+        )
+    step = next((row.step for row in caps if row.route_id == route and not row.has_room), None)
+    if step and problem.slice:
+        return f"For {telling.slice_name(problem.slice)} {problem.slice.value}, {step[0].lower()}{step[1:]}"
+    return step

@@ -15,14 +15,15 @@ from audit.reports.changes.steps import is_material
 from audit.reports.groups import Group, measure_groups
 from audit.reports.incidents.measure import Confined
 from audit.reports.incidents.telling import for_whom, where_words
+from audit.reports.rules import rules
 from audit.reports.silences import silence_findings
+from audit.reports.waivers import HIGH_RATE, in_force, under
 from audit.stats.attribution import split
 from audit.stats.intervals import wilson
 from audit.store.scoped import ScopedLogs
 from audit.times import EARLIEST, spoken
 
 WEEK, PAST = timedelta(days=7), timedelta(weeks=4)
-HIGH_RATE = 0.05
 _HIGH_IN_A_SLICE = 0.2  # among many slices, some are always above the route's limit
 _SURELY_MISSED = 10  # a value is gone when its old share predicts this many sightings, and there is none
 
@@ -109,10 +110,10 @@ def high_rate_findings(week: ScopedLogs, review: Review) -> Iterator[Finding]:
         if (route.rate_low or 0) > (HIGH_RATE if limit is None else limit):
             high.add(name)
         if limit is None and name in high:
-            is_new = name not in review.past
+            is_new = bool(review.past) and name not in review.past  # with no past at all, nobody can tell
             message = f"{percent(route.rate or 0)} of answers were cut ({route.truncated:,} of {route.generations:,})"
             yield findings.HIGH_RATE(
-                message + ", and the route is new" * (is_new and bool(review.past)),
+                message + ", and the route is new" * is_new,
                 name,
                 command=week.command("caps", "--route", name),
                 affected=route.truncated,
@@ -133,6 +134,20 @@ def high_rate_findings(week: ScopedLogs, review: Review) -> Iterator[Finding]:
                     rate=cuts / answers,
                     within=(dimension, confined.value),
                 )
+
+
+def waived_rule_findings(week: ScopedLogs, review: Review) -> Iterator[Finding]:
+    """A note for each rule and route with waived violations, which give no alert to make a note of."""
+    waivers, meanings = in_force(week), {rule.name: rule.meaning for rule in rules()}
+    if not any(outcome.waived for outcome in review.violations.outcomes):
+        return
+    for tally in week.typed(violations.RuleTally, "violation_counts", violations=review.violations.table):
+        if tally.verdict == "waived":
+            waiver = next(item for item in waivers if item.rule == tally.rule and item.route in (None, tally.route_id))
+            message = f"the gateway broke a rule in {counted(tally.actions, 'action')}: {meanings[tally.rule]}"
+            yield under(
+                waiver, findings.RULE_VIOLATED(message, tally.route_id, affected=tally.actions, rule=tally.rule)
+            )
 
 
 def against_past(now: Group, past: Group | None) -> AgainstPast:
@@ -185,7 +200,7 @@ def mix_findings(routes: list[Group], past: dict[str, Group]) -> Iterator[Findin
         moved = parts.by_mix
         message = (
             f"the overall rate went from {percent(before)} to {percent(after)} "
-            "only because traffic moved between routes: "
+            f"{'only' if no_route_moved else 'mostly'} because traffic moved between routes: "
             f"{moved.value} went from {percent(moved.share_before)} to {percent(moved.share_after)} of it"
         )
         yield findings.TRAFFIC_MOVED(message, affected=sum(events[1]))

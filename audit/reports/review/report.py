@@ -33,6 +33,7 @@ _ITEM_COLUMNS = (
     Column("_also", "Also", "lines"),
     Column("waived", "Waived"),
     Column("_command", "To list them", "command"),
+    Column("_example", "To see one", "command"),
     Column("_waiver", "To waive it", "toml"),
 )
 _ROUTE_COLUMNS = (
@@ -74,6 +75,7 @@ def present_review(logs: ScopedLogs, review: Review | None) -> Report:
             *review.week.findings,
             *measure.high_rate_findings(week, review),
             *review.violations.findings,
+            *measure.waived_rule_findings(week, review),
             findings.RULES_SUMMARY(violations.summary(review.violations.outcomes)),
             *measure.value_findings(review.raw_values),
             *measure.mix_findings(routes, review.past),
@@ -86,7 +88,7 @@ def present_review(logs: ScopedLogs, review: Review | None) -> Report:
     found = [*of_incidents, *others]
     return Report(
         "review",
-        opening(logs, review, items, doubts),
+        opening(logs, review, items, doubts, others),
         _sections(week, review, items, incidents),
         found,
         week.coverage(),
@@ -152,12 +154,15 @@ def _sections(week: ScopedLogs, review: Review, items: list[Item], incidents: li
 
 def _card(week: ScopedLogs, item: Item) -> Row:
     incident, where = item.incident, f"{item.route_id}: " if item.route_id else ""
+    is_of_a_rule = item.findings[0] == findings.RULE_VIOLATED.id  # its title counts its actions
     return as_row(item) | {
+        "_command": None if is_of_a_rule else item.command,
+        "_example": item.command if is_of_a_rule else None,
         "_headline": f"{'ALERT ' * (item.severity == 'alert')}{where}{item.title}",
         "_severity": item.severity,
-        "_impact": str(item.impact) if item.impact.answers else None,
+        "_impact": str(item.impact) if item.impact.answers and not is_of_a_rule else None,
         "_cause": incident and telling.cause(incident),
         "_status": telling.status(week, incident) if incident and incident.fix else None,
-        "_also": item.messages[1:] or None,
+        "_also": item.also or None,
         "_waiver": item.waiver and item.waiver.split("\n"),
     }
