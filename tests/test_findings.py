@@ -145,7 +145,7 @@ CASES = [
     ("reasons_lost", "warning", on("changes", lambda: edited(hourly(6), 3, native_reason=None))),
     ("rate_fell", "note", on("changes", lambda: step(6, 3, 3, 0))),
     ("trivial_change", "note", on("changes", lambda: hourly(2, lambda hour: 900 if hour < DAY else 940, 1000))),
-    ("old_change", "note", on("review", lambda: step(21, 4, 0, 3))),
+    ("old_change", "note", on("review", lambda: hourly(21, lambda hour: 3 * (4 * DAY <= hour < 8 * DAY)))),
     ("spike", "note", on("changes", lambda: hourly(6, lambda hour: 10 if hour == 50 else hour % 20 == 0))),
     ("possible_cycle", "note", on("changes", quiet_weekend)),
     ("logging_began", "note", on("changes", lambda: edited(hourly(6), 0, 3, native_reason=None))),
