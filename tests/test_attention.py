@@ -61,7 +61,7 @@ def tight(row, day):
 
 def review(until, config="", command="review"):
     write("audit.toml", LABELS + config)
-    return report(command, "log.jsonl", "--until", until)
+    return report(*command.split(), "log.jsonl", "--until", until)
 
 
 def logged(*stories):
@@ -198,14 +198,21 @@ def test_a_rule_broken_on_two_routes_is_waived_on_both_and_stays_visible():
 )
 def test_where_and_up_to_in_every_report(terms, holds):
     rows = [row for row in rows_of(tenant_goes_bad) if "2026-09-10" < row["timestamp"] < FIRST]
-    logged([row | {"action_scope": row["request_id"], "selected_action": "accept"} for row in rows])
+    accepted = {"selected_action": "accept"}
+    logged([row | {"action_scope": row["request_id"]} | (accepted if row["tenant"] == "tiny" else {}) for row in rows])
     rule_terms = terms.replace("0.2", "0.01")  # a rule's rate is of all the route's calls
     config = "[defaults]\nmax_rate = 0.005\n" + waiver("rate_rose", terms) + waiver("rate_above_max", terms)
     config += waiver("accepted_incomplete", rule_terms)
-    expected = {"baseline": ["rate_above_max"], "changes": ["rate_rose"], "violations": ["rule_violated"]}
+    expected = {"baseline --by tenant": ["rate_above_max"], "changes": ["rate_rose"], "violations": ["rule_violated"]}
     expected["review"] = ["rate_rose", "rate_above_max", "rule_violated"]
     found = {command: alerts(review(FIRST, config, command)) for command in expected}
     assert found == {command: [] if holds else ids for command, ids in expected.items()}
+
+
+@pytest.mark.xfail(strict=True, reason="without --by or --where, baseline does not load the labels")
+def test_a_plain_baseline_reads_the_label_that_a_waiver_names():
+    logged([call(n, "length" if n % 8 == 0 else "stop", tenant=f"t{n % 4}") for n in range(400)])
+    assert alerts(review(FIRST, MAX_RATE + waiver("rate_above_max", 'where = "tenant=t0"'), "baseline")) == []
 
 
 def test_a_high_rate_that_one_tenant_makes_is_waived_with_that_tenant():

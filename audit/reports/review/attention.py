@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated
 
@@ -191,10 +191,11 @@ def _reach(review: Review, problem: _Problem) -> Reach:
 
 
 def _period(review: Review, problem: _Problem) -> tuple[datetime, datetime]:
-    incident = problem.incident
-    return max(review.since, incident.onset) if incident else review.since, (
-        incident and incident.ended
-    ) or review.until
+    """In UTC, as a command gives it."""
+    incident, since, until = problem.incident, review.since, review.until
+    if incident:
+        since, until = max(since, incident.onset), incident.ended or until
+    return since.astimezone(UTC), until.astimezone(UTC)
 
 
 def _item(week: ScopedLogs, review: Review, problem: _Problem, size: Impact | None, past: _Past) -> Item:
