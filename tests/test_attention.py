@@ -263,7 +263,9 @@ def test_each_command_lists_the_answers_that_stand_beside_it():
         assert len(pairs) >= 3
         for count, command in pairs:
             assert f"{len(report(*shlex.split(command))['records']):,}" == count, command
-        assert re.findall(r"\b[a-z]+_[a-z_]+\b", re.sub(r"(?s)(`+).*?\1", "", page.split("### Each route")[0])) == []
+        prose = re.sub(r"(?s)(`+).*?\1", "", page.split("### Each route")[0])
+        # The user's own words may stand in a sentence: a setting, and a logged stop reason.
+        assert set(re.findall(r"\b[a-z]+_[a-z_]+\b", prose)) <= {"max_rate", "budget_exhausted"}
 
 
 def test_files_for_programs_and_for_tickets():
