@@ -1,6 +1,7 @@
 """Which values does no table know?"""
 
 import json
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from datetime import datetime
 from typing import Annotated
 
 from audit.endings.spelling import folded
-from audit.endings.states import STATES
+from audit.endings.states import CAUSES_OF
 from audit.endings.vocabulary import COMMON
 from audit.model import Column, Finding, Report, Row, Section
 from audit.phrases import counted, listed
@@ -71,7 +72,7 @@ def unmapped_sections(values: list[Unmapped]) -> list[Section]:
     toml = [{"text": _toml([(value.provider_family, value.word) for value in values])}] if values else []
     return [
         Section.of("values", "Unmapped values", Unmapped, values, _COLUMNS).as_cards(),
-        Section(None, "Add to audit.toml, once you have chosen a state", toml, layout="code"),
+        Section(None, "Add to audit.toml, once you have chosen a cause", toml, layout="code"),
     ]
 
 
@@ -108,7 +109,9 @@ def _toml(values: Sequence[tuple[str | None, str]]) -> str:
     tables: dict[str, dict[str, None]] = {}
     for sender, word in values:
         tables.setdefault(folded(sender or COMMON), {})[word] = None
-    lines = [f"# States: {', '.join(STATES[:4])},", f"#   {', '.join(STATES[4:])}"]
+    lines = ["# Choose a cause. A state alone stands for the first of its causes."]
+    for state, causes in CAUSES_OF.items():
+        lines += textwrap.wrap(f"{state}: {', '.join(causes)}", 72, initial_indent="#   ", subsequent_indent="#     ")
     for provider, words in tables.items():
         # Left as comments, so that pasting alone decides nothing.
         lines += [f"[reasons.{_key(provider)}]", *(f'# {_key(word)} = "CHOOSE_A_STATE"' for word in words)]
