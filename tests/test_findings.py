@@ -157,6 +157,7 @@ CASES = [
     ("becomes_complete", "alert", becomes_complete),
     ("fixture_differs", "alert", fixture_differs),
     ("unknown_action", "warning", on("violations", calls(1, selected_action="ponder"))),
+    ("rerun_upper_bound", "warning", on("records", calls(1, "length"), options="--unrecovered")),
     ("waiver_expired", "warning", on("violations", ACCEPTED_CUT, config=OLD_WAIVER)),
     ("rules_summary", "note", on("review", calls(3))),
     ("stale_logs", "warning", on("review", calls(3), options="--until 2026-09-20")),

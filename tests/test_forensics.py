@@ -110,10 +110,10 @@ ACTIONS = [
 def test_the_rerun_list():
     rows = records(write("log.jsonl", ACTIONS), "--unrecovered")
     assert pick(rows, "position", "ran_tool", "reached_user", "from_cache", "custom_id") == [
-        (4, True, False, False, None),
-        (5, False, True, False, None),
-        (8, False, True, False, "job-7"),
-        (9, False, False, True, None),
+        (4, True, False, None, None),
+        (5, False, True, None, None),
+        (8, None, True, None, "job-7"),
+        (9, None, None, True, None),
     ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from audit.errors import AuditError, not_one_of
 from audit.model import Finding, Report, Row, Section
 from audit.render.cells import UNPRINTABLE, printable
-from audit.render.maps import arrow_table, as_json, json_lines
+from audit.render.maps import arrow_table, as_json, entry, json_lines
 
 if TYPE_CHECKING:
     import polars as pl
@@ -66,8 +66,10 @@ def write_jsonl(report: Report, out: TextIO) -> None:
 
 
 def write_csv(report: Report, out: TextIO) -> None:
-    for i, frame in enumerate(_frames(_main(report), report.zone, nested_as_text=True)):
-        out.write(_as_spreadsheet_text(frame).write_csv(include_header=not i, datetime_format="%+"))
+    section = _main(report)
+    for i, frame in enumerate(_frames(section, report.zone, nested_as_text=True)):
+        text = _as_spreadsheet_text(_with_map_entries(frame, section.header))
+        out.write(text.write_csv(include_header=not i, datetime_format="%+"))
 
 
 def write_parquet(report: Report, out: BinaryIO) -> None:
@@ -125,6 +127,12 @@ def _json_lines(section: Section, zone: ZoneInfo) -> Iterator[str]:
         for frame in section.batches():
             if lines := json_lines(frame):
                 yield (lines if lines.isascii() else _RAW_CONTROLS.sub(lambda found: json.dumps(found[0])[1:-1], lines))
+
+
+def _with_map_entries(frame: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
+    """A name in the header such as `labels.tenant` gives that entry of a map a column of its own."""
+    entries = {printable(name): name.split(".", 1) for name in header if "." in name and name not in frame.columns}
+    return frame.with_columns(entry(column, key).alias(name) for name, (column, key) in entries.items())
 
 
 def _as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -31,6 +31,14 @@ def as_json(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     return pl.when(column.is_null()).then(pl.lit("null")).otherwise("{" + members + "}")
 
 
+def entry(column: str, key: str) -> pl.Expr:
+    import polars as pl
+
+    pairs = pl.col(column).cast(pl.List(pl.Struct({"key": pl.String, "value": pl.String})))
+    pair = pl.element().struct
+    return pairs.list.eval(pair.field("value").filter(pair.field("key") == key)).list.first()
+
+
 def arrow_table(frame: pl.DataFrame) -> Any:
     import pyarrow as pa
 

@@ -92,6 +92,9 @@ SILENT_BACKEND = _declare(
 PLACEHOLDER_RECORDS = _declare("placeholder_records", "warning", "There is one empty record for each real stream.")
 MODEL_AS_ROUTE = _declare("model_as_route", "note", "No route is logged, so the model stands in.")
 HEALTH_PROBES = _declare("health_probes", "note", "Some calls have a cap of one token.")
+RERUN_UPPER_BOUND = _declare(
+    "rerun_upper_bound", "warning", "The log cannot show every retry, so the re-run list may be too long."
+)
 
 # Changes
 RATE_ROSE = _declare("rate_rose", "alert", "An incident. A warning or a note if it is only drift, or has ended.")

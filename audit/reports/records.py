@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from audit.endings.states import CAUSES, STATES
 from audit.errors import AuditError, not_one_of
-from audit.model import Column, Report, Row
+from audit.model import Column, Finding, Report, Row
 from audit.phrases import counted
+from audit.reports import findings
 from audit.reports.actions import action_findings
 from audit.store.scoped import ScopedLogs
 
@@ -63,10 +64,14 @@ class Listing:
     reached_user: int = 0
     ran_tool: int = 0
     from_cache: int = 0
+    without_ids: int = 0  # these two count the requests that a retry may have recovered unseen
+    without_sizes: int = 0
 
 
 def unrecovered_table(logs: ScopedLogs, wanted: Wanted) -> str:
-    return logs.kept("unrecovered", sequences=logs.kept("sequences"), wanted=wanted.bound())
+    """The name of a table with the `row_id` of each record on the re-run list."""
+    links = logs.kept("linked_calls", calls=logs.kept("troubled_calls", wanted=wanted.bound()))
+    return logs.kept("unrecovered", links=links, wanted=wanted.bound())
 
 
 def measure_records(logs: ScopedLogs, wanted: Wanted) -> Listing:
@@ -83,16 +88,32 @@ def present_records(logs: ScopedLogs, listing: Listing) -> Report:
     wanted = listing.wanted
     columns = _RERUN if wanted.unrecovered else _ATTEMPT if wanted.by_id else _PLAIN
     section = logs.streamed("records", listing.relation, columns, listing.records, **listing.arguments)
+    section = replace(section, header=[f"labels.{name}" for name in logs.dataset.labels])
     has_reasons = logs.size > 0 and any(kind.has_reason for kind in logs.kinds)
     return Report(
         "records",
         _verdict(listing, has_reasons),
         [replace(section.as_cards(), show_all=True) if columns is _ATTEMPT else section],
-        action_findings(logs) if wanted.unrecovered else [],
+        [*action_findings(logs), *_doubts(listing)] if wanted.unrecovered else [],
         logs.coverage(listing.records),
         logs.command("records", "--request", listing.example) if listing.example and not wanted.by_id else None,
         listing.records > 0 or (wanted.unrecovered and has_reasons),
     )
+
+
+def _doubts(listing: Listing) -> list[Finding]:
+    lacks = (
+        (listing.without_ids, "with no action id (action_scope), retries cannot be told apart from new requests"),
+        (listing.without_sizes, "with no input size, retries cannot be told apart from later requests"),
+    )
+    return [
+        findings.RERUN_UPPER_BOUND(
+            f"{why}, so the list is an upper bound: {count:,} of {listing.records:,} may have been recovered",
+            affected=count,
+        )
+        for count, why in lacks
+        if count
+    ]
 
 
 def _verdict(listing: Listing, has_reasons: bool) -> str:
@@ -106,7 +127,9 @@ def _verdict(listing: Listing, has_reasons: bool) -> str:
             (listing.from_cache, "came from a cache, which needs purging first"),
         )
         already = [f"{count:,} {what}" for count, what in marks if count]
-        return f"{counted(total, 'action')} to re-run." + (f" Of these, {', '.join(already)}." if already else "")
+        bound = ", as an upper bound" if listing.without_ids or listing.without_sizes else ""
+        of_these = f" Of these, {', '.join(already)}." if already else ""
+        return f"{counted(total, 'request')} to re-run{bound}.{of_these}"
     if listing.wanted.by_id:
         return f"{counted(total, 'record')} of that action, in order." if total else "No record has that id."
     return f"{counted(total, 'record')}."
