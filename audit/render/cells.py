@@ -84,7 +84,7 @@ def _onset(row: Row, onset: datetime, zone: ZoneInfo) -> list[str]:
 
 
 def _ending(row: Row, reason: str | None, zone: ZoneInfo) -> str:
-    return f"{reason or 'no reason'} ({'suspected cut' if row['suspected'] else row['cause']})"
+    return f"{reason or 'no reason'} ({'hidden cut' if row['suspected'] else row['cause']})"
 
 
 def _tokens(row: Row, output: int | None, zone: ZoneInfo) -> str:

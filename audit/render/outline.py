@@ -72,7 +72,7 @@ def findings_of(report: Report, severity: Severity, view: View) -> list[Finding]
         if seen[finding.id] <= most:
             kept.append(finding)
     return kept + [
-        Finding(name, severity, f"… and {count - most:,} more of the kind {name}; --limit 0 shows all")
+        Finding(name, severity, f"… and {count - most:,} more of this kind; --limit 0 shows all")
         for name, count in seen.items()
         if count > most
     ]
