@@ -57,7 +57,8 @@ def open_dataset(
     files = find_files(paths, workspace.scratch) if paths else []
     files += [_saved(table, f"(table {i})", workspace.scratch) for i, table in enumerate(tables, 1)]
     surveys: dict[str, Survey] = {}
-    loaded = Loader(database, config.reading, workspace.progress, only=needs.fields, positions=needs.positions).load(
+    only = None if any(waiver.where for waiver in config.waivers) else needs.fields
+    loaded = Loader(database, config.reading, workspace.progress, only=only, positions=needs.positions).load(
         files,
         (lambda file, rows: surveys.update({file.file.name: survey(file, rows, config)})) if needs.surveys else None,
     )

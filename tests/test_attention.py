@@ -209,7 +209,6 @@ def test_where_and_up_to_in_every_report(terms, holds):
     assert found == {command: [] if holds else ids for command, ids in expected.items()}
 
 
-@pytest.mark.xfail(strict=True, reason="without --by or --where, baseline does not load the labels")
 def test_a_plain_baseline_reads_the_label_that_a_waiver_names():
     logged([call(n, "length" if n % 8 == 0 else "stop", tenant=f"t{n % 4}") for n in range(400)])
     assert alerts(review(FIRST, MAX_RATE + waiver("rate_above_max", 'where = "tenant=t0"'), "baseline")) == []

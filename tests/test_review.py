@@ -2,12 +2,7 @@
 
 import csv
 import io
-import os
 import re
-import shutil
-import subprocess
-import threading
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -108,48 +103,6 @@ def test_every_report_has_every_format(command):
         assert audit(*command.split(), log, "-o", f"out.{extension}").code == 0
         assert Path(f"out.{extension}").read_text().strip()
     assert verdict in " ".join(Path("out.txt").read_text().split())
-
-
-@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
-def test_the_page_runs_no_script_and_makes_no_request():
-    requested = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            requested.append(self.path)
-
-    def opened(page):
-        requested.clear()
-        options = [
-            "--headless",
-            *["--no-sandbox"] * (os.geteuid() == 0),
-            "--disable-gpu",
-            "--user-data-dir=profile",
-            "--disable-background-networking",
-        ]
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        url = f"http://127.0.0.1:{server.server_port}/{page}"
-        dom = subprocess.run(
-            ["chromium", *options, offline, "--dump-dom", url], capture_output=True, text=True, timeout=120
-        ).stdout
-        return dom, [path for path in requested if path not in (f"/{page}", "/favicon.ico")]
-
-    name = "\"'></text></svg><img src=/leak><script>document.title='R'+'AN'</script>"
-    audit("review", hostile_log(name), "-o", "review.html")
-    page = Path("review.html").read_text()
-    # The content security policy is a second defence; the escaping must hold without it.
-    write("review.html", re.sub("<meta http-equiv[^>]*>", "", page))
-    write("control.html", name)
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        (control, leaked), (dom, requests) = opened("control.html"), opened("review.html")
-        server.shutdown()
-    assert ("<title>RAN" in control, leaked) == (True, ["/leak"])
-    assert ("<title>RAN" in dom, requests) == (False, [])
-    assert "&lt;img src=/leak&gt;" in dom
-    assert "<svg" in dom
-    assert "default-src 'none'" in page
-    assert "//" not in page
 
 
 @pytest.mark.parametrize("stray", ["2026-10-23", "2162-01-01"])

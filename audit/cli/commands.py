@@ -94,7 +94,7 @@ def records(
     request: Annotated[
         str | None, Option(metavar="ID", help="The same, for the action that holds this request.")
     ] = None,
-    unrecovered: Annotated[bool, Option("--unrecovered", help="The re-run list: one call per action.")] = False,
+    unrecovered: Annotated[bool, Option("--unrecovered", help="The re-run list: one call per request.")] = False,
 ) -> int:
     """Which calls? What do I re-run? Also writes jsonl and parquet."""
     from audit.cli.output import EXPORT_FORMATS

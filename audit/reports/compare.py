@@ -147,6 +147,7 @@ def _compared(route: str, old: Arrays, new: Arrays, strata: Sequence[Dimension])
     for name, side in (("old", old), ("new", new)):
         if side["unlogged"].sum() > 0.25 * side["n"].sum():
             return SideBySide(route, UNSURE, f"too many of the {name} side's answers have no stop reason")
+    old, new = map(_without_stray_untimed, (old, new))
     hours = _shared_hours(old, new)
     sides = [{name: column[side["n"] > 0] for name, column in side.items()} for side in (old, new)]
     if hours is not None:
@@ -172,7 +173,8 @@ def _compared(route: str, old: Arrays, new: Arrays, strata: Sequence[Dimension])
     is_timed = min(side["hour"].min() for side in sides) >= 0
     drift = _DRIFT if hours is None and is_timed else 1
     if hours is not None:
-        detail += f", over the {duration(len(hours) * HOUR)} in which both ran"
+        together = min(side["last_seen"].max() for side in sides) - max(side["first_seen"].min() for side in sides)
+        detail += f", over the {duration(min(len(hours) * HOUR, together + HOUR * (together > DAY)))} in which both ran"
     elif is_timed:
         detail += ". They never ran together, so anything else that changed counts too, and the interval is widened"
     covered = traffic.sum() / sum(side["n"].sum() for side in sides)
@@ -202,7 +204,7 @@ def _compared(route: str, old: Arrays, new: Arrays, strata: Sequence[Dimension])
     )
     start = max(side["first_seen"].min() for side in (old, new))
     seconds = new["last_seen"].max() - start
-    if not is_timed or seconds < HOUR / 4:
+    if not is_timed or seconds < DAY / 2:  # less than that says little of a day
         return row
     daily = (
         sum(side["n"][(side["last_seen"] >= start) & (side["hour"] <= new["hour"].max())].sum() for side in (old, new))
@@ -212,6 +214,15 @@ def _compared(route: str, old: Arrays, new: Arrays, strata: Sequence[Dimension])
     rollout = f"about {after.rate * daily:,.0f} cuts a day, against {before.rate * daily:,.0f}"
     return replace(
         row, cuts_per_day=float(after.rate * daily), cuts_per_day_old=float(before.rate * daily), rollout=rollout
+    )
+
+
+def _without_stray_untimed(side: Arrays) -> Arrays:
+    is_timed = side["hour"] >= 0
+    return (
+        {name: column[is_timed] for name, column in side.items()}
+        if side["n"][is_timed].sum() > side["n"].sum() / 2
+        else side
     )
 
 

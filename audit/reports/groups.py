@@ -24,6 +24,7 @@ from audit.times import HOUR, from_epoch
 BY_ROUTE = (Dimension("route_id"),)
 TREND_POINTS = 10
 LOWER_BOUND_ABOVE = 0.05
+_COUNTS = ("group", "records", "generations", "truncated", "interrupted", "no_reason")
 _MOST_GROUPS = 20_000
 _PRESENT_HOURS = 168  # a route that has been silent for longer has no present rate
 _APART, _NOTHING = "\x1f", "\x1e"  # as in queries/reports/groups.sql
@@ -77,7 +78,12 @@ class Group:
         return {state: sum(self.causes.get(cause, 0) for cause in own) for state, own in CAUSES_OF.items()}
 
     def row(self) -> Row:
-        return {"route_id": None, **self.names, **as_row(self), **self.states}
+        own = as_row(self)
+        # The order of the columns in CSV is public.
+        first = {
+            name: own[name] for name in (*_COUNTS, "suspected", "rate", "rate_low", "rate_high", "rate_is_lower_bound")
+        }
+        return {"route_id": None, **self.names, **first, **self.states, **own}
 
 
 def measure_groups(logs: ScopedLogs, by: Sequence[Dimension] = BY_ROUTE, *, in_full: bool = True) -> list[Group]:

@@ -154,7 +154,7 @@ create or replace temp macro error_name(e) as case when e is not null then coale
 
 -- Where the native reason is kept, the gateway's own translation of it is still evidence.
 create or replace temp macro gateway_hint(native, translated) as case
-    when native is null or native = translated or is_blank(native) then null
+    when native is null or translated is null or native = translated or is_blank(native) then null
     when translated = 'length' then 'limit'
     when translated = 'content_filter' then 'restricted'
     when translated = 'error' then 'errored'

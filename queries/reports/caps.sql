@@ -88,4 +88,4 @@ select
     is_cut or not is_untold as is_told,
     is_truncated or is_interrupted as is_stopped
 from cap_evidence(scope)
-order by route_index, seconds, hash(request_id, input_units, output_units, latency_ms), row_id;
+order by route_index, seconds, shuffled(request_id, input_units, output_units, row_id), row_id;

@@ -5,6 +5,10 @@ create temp macro slice_value(dimension, model_alias, provider_family, labels) a
     case dimension when 'model_alias' then model_alias when 'provider_family' then provider_family
         else labels[dimension] end;
 
+-- An order for answers that share a time. With no id, cuts at one cap look alike, and must not end up together.
+create temp macro shuffled(request_id, input_units, output_units, row_id) as
+    hash(request_id, input_units, output_units, if(request_id is null, row_id, 0));
+
 -- The timed answers of some routes, in order. Ties are shuffled, never left in file order.
 create temp macro answers_in_order(scope, metric, routes) as table
 select
@@ -17,7 +21,7 @@ select
     coalesce(max_output_units, 0)::integer as cap
 from measured(scope, metric)
 where timestamp is not null and (is_counted or cause = 'not_logged') and list_contains(routes::varchar[], route_id)
-order by route_index, timestamp, hash(request_id, input_units, output_units, latency_ms), is_event;
+order by route_index, timestamp, shuffled(request_id, input_units, output_units, row_id), is_event;
 
 -- One row per value of a dimension, numbered from 1.
 create temp macro slice_codes(scope, dimension) as table

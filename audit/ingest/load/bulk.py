@@ -32,7 +32,7 @@ class _Reader:
         self.shape: Shape = {}  # of the keys that are read as objects
         self.whole = plan.as_text | {steps[0].lower() for places in plan.mapped for steps in places}
 
-        seen, unseen = self._paths()
+        seen, unseen, expected = self._paths()
         self.whole |= {key.lower() for key in unseen}
         for steps in (steps for places in seen.values() for steps in places):
             if len(steps) == 1:
@@ -60,6 +60,7 @@ class _Reader:
         # A key that the sample lacked is not read, only watched: a row that has it goes through Python.
         watched = [text for key in unseen if (text := self._text(key)) != "null::varchar"]
         columns["is_watched"] = f"{_coalesce(watched)} is not null" if watched else "false"
+        columns["is_watched"] += "".join(f" or coalesce({self._text(key)} = '', true)" for key in expected)
         if signs:  # so does a row that some other program wrote
             signed = " or ".join(" and ".join(f"{self._part(steps)} is not null" for steps in parts) for parts in signs)
             columns["is_watched"] += f" or not ({signed})"
@@ -72,22 +73,31 @@ class _Reader:
             "digested": f"select {', '.join(['*', *digests])} from with_bodies",
         }
 
-    def _paths(self) -> tuple[dict[str, list[Steps]], list[str]]:
-        """The places of each name, in the sample's own spelling; and the declared keys that the sample lacks."""
+    def _paths(self) -> tuple[dict[str, list[Steps]], list[str], list[str]]:
+        """The places of each name, in the sample's own spelling; the keys to watch for; and the keys to expect.
+
+        A name's later keys matter only where its earlier ones are empty. So if the sample always has one of those,
+        it is enough to watch for a row that does not.
+        """
         seen: dict[str, list[Steps]] = {}
-        unseen = {}
+        unseen, expected = {}, []
         spelt = {key.lower() for key in self.plan.keys}
         for name, paths in self.plan.format.paths.items():
+            is_outranked = False
             for first, *rest in map(segments, paths):
                 keys = {key.lower(): key for key in self.plan.keys if squashed(key) == squashed(first)}
                 if places := [(key, *rest) for key in keys.values()]:
                     seen.setdefault(name, []).extend(place for place in places if place not in seen[name])
-                if first.lower() not in spelt and not (() in self.plan.bodies and first in _body_shape()):
+                is_in_body = () in self.plan.bodies and first in _body_shape()
+                if not (is_outranked or is_in_body or first.lower() in spelt):
                     unseen[first.lower()] = first
+                if not rest and not is_outranked and self.is_json and first in self.plan.always and first != paths[-1]:
+                    is_outranked = True
+                    expected.append(first)
         others = (name for name, _ in self.plan.columns if squashed(name) in self.plan.format.trees[0].branches)
         own = self.plan.format.trees[0].branches
         added = (key for key in formats()[RECORD].paths["native_reason"] if squashed(key) not in own)
-        return seen, [*unseen.values(), *added, *(name for name in others if name.lower() not in spelt)]
+        return seen, [*unseen.values(), *added, *(name for name in others if name.lower() not in spelt)], expected
 
     def _spelt(self, steps: Steps) -> Steps:
         return next((key for key in self.plan.keys if squashed(key) == squashed(steps[0])), steps[0]), *steps[1:]

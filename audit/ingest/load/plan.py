@@ -28,6 +28,7 @@ class Plan:
     codec: str
     columns: tuple[tuple[str, str], ...]  # of a table
     keys: tuple[str, ...]  # the keys that the sample has, of those that are read
+    always: frozenset[str]  # those that every sampled row has a value for
     as_text: frozenset[str]  # keys whose objects are saved as text
     bodies: tuple[Steps, ...]
     mapped: tuple[tuple[Steps, ...], ...]  # for each of the user's fields and labels, the places to try
@@ -59,10 +60,13 @@ def plan_for(file: OpenedFile, sample: Sequence[Document], finder: Finder, readi
     bodies += [()] * (() in places)
     read = {*format.trees[0].branches, *(squashed(place[0]) for place in bodies if place)}
     keys = sorted({key for row in rows for key, value in row.items() if value is not None and squashed(key) in read})
+    always = frozenset(key for key in keys if all(row.get(key) not in (None, "") for row in rows))
     as_text = frozenset(key.lower() for row in rows for key, value in row.items() if _is_json_text(value))
     codec = PLAIN if file.layout == CSV else file.codec
     columns = file.columns()
-    return Plan(format, file.layout, codec, columns, tuple(keys), as_text, tuple(bodies), tuple(filter(None, mapped)))
+    return Plan(
+        format, file.layout, codec, columns, tuple(keys), always, as_text, tuple(bodies), tuple(filter(None, mapped))
+    )
 
 
 def _is_json_text(value: Any) -> bool:

@@ -18,6 +18,7 @@ DEFAULT_TARGET = 0.001
 _OTHER_CAPS = (0.5, 0.75, 1, 1.5, 2, 4)
 _FEWEST_TO_ESTIMATE = 30
 _MARGIN, _FARTHEST = 1.5, 8  # an estimate is raised by half, and stays within eight times the longest answer
+_TOO_FEW = "Too few answers to size a cap."
 _JUST_LOWERED = 2 * DAY
 
 
@@ -27,28 +28,34 @@ class RateAtCap:
     rate: Annotated[float | None, "The share that it would cut; null beyond the longest cut."]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CapAdvice:
     route_id: Annotated[str, "The route."]
     cap: Annotated[int | None, "The cap in force; where callers differ, the one behind most cuts."]
     cap_inferred: Annotated[bool, "Whether it was inferred from the lengths."]
+    recommended_cap: Annotated[int | None, "The smallest cap seen to meet the target, at 99% confidence."] = None
+    advice: Annotated[str, "What to do, in words."] = ""
     generations: Annotated[int, "The first attempts in scope."]
     cut_rate: Annotated[float | None, "The share cut or suspected since the cap, the models or the lengths changed."]
     misses_target: Annotated[bool, "Whether that is surely above the target."]
     reasoning_share: Annotated[float | None, "The share of output spent on reasoning."]
-    recommended_cap: Annotated[int | None, "The smallest cap seen to meet the target, at 99% confidence."] = None
+    headroom: Annotated[float | None, "The share of the cap that the 99th percentile leaves unused."] = None
+    extra_output_units: Annotated[int | None, "The tokens that the recommended cap would have added."] = None
+    extra_output_share: Annotated[float | None, "The same, as a share of the output."] = None
+    rates_at_caps: Annotated[list[RateAtCap], "`cap` and `rate`, for other caps."] = field(default_factory=list)
     suggested_cap: Annotated[int | None, "The cap to try; null if a cap is the wrong fix, or with hardly any data."] = (
         None
     )
     basis: Annotated[str | None, "Where that comes from: `observed`, `previous_cap` or `extrapolated`."] = None
-    advice: Annotated[str, "What to do, in words."] = ""
-    headroom: Annotated[float | None, "The share of the cap that the 99th percentile leaves unused."] = None
-    extra_output_units: Annotated[int | None, "The tokens that the suggested cap would have added."] = None
-    extra_output_share: Annotated[float | None, "The same, as a share of the output."] = None
-    extra_cost_usd_per_day: Annotated[float | None, "What they would cost a day, where costs are known."] = None
-    rates_at_caps: Annotated[list[RateAtCap], "`cap` and `rate`, for other caps."] = field(default_factory=list)
+    extra_cost_usd_per_day: Annotated[
+        float | None, "What the suggested cap would add a day, where costs are known."
+    ] = None
     step: str = ""  # the advice in one sentence
     has_room: bool = False  # there is nothing to do
+
+    @property
+    def has_step(self) -> bool:
+        return not self.has_room and self.step != _TOO_FEW
 
 
 def measure_caps(
@@ -88,7 +95,15 @@ def _row(
     is_inferred = ceiling is not None and (not today.cap or ceiling < 0.98 * today.cap)
     cap, can_judge = ceiling if is_inferred else today.cap, facts.can_judge and today.answers > 0
     cut_rate, misses = today.cuts / today.answers if can_judge else None, can_judge and today.floor > target
-    row = CapAdvice(facts.route_id, cap, is_inferred, facts.generations, cut_rate, misses, facts.reasoning_share)
+    row = CapAdvice(
+        route_id=facts.route_id,
+        cap=cap,
+        cap_inferred=is_inferred,
+        generations=facts.generations,
+        cut_rate=cut_rate,
+        misses_target=misses,
+        reasoning_share=facts.reasoning_share,
+    )
     notes = []
     if today.share < 1:
         notes.append(f"{percent(today.share)} of requests ask for {today.cap:,} tokens, and most cuts are theirs.")
@@ -143,7 +158,7 @@ def _sized(logs: ScopedLogs, row: CapAdvice, today: Today, curve: Survival, targ
         lowered = f"It was lowered to {cap:,} on {brief(from_epoch(previous.until), logs.zone)}."
         if (previous.age <= _JUST_LOWERED and (seen or 0) <= previous.tokens) or (seen is None and was_enough):
             least = [f"The least that meets the target is {seen:,}."] if seen else []
-            short = [] if was_enough else ["That cap missed the target too: size it again once it is back."]
+            short = ["That cap missed the target too: size it again once it is back."] * (previous.floor > target)
             return advised(
                 previous.tokens, "previous_cap", f"Go back to {previous.tokens:,} tokens.", lowered, *least, *short
             )
@@ -160,7 +175,7 @@ def _sized(logs: ScopedLogs, row: CapAdvice, today: Today, curve: Survival, targ
         return advised(seen, "observed", f"Raise the cap from {cap:,} to {seen:,} tokens.")
     vouch = f"It takes {counted(sample_needed(target), 'answer')} with no cut to vouch for {percent(target)}."
     if curve.total < _FEWEST_TO_ESTIMATE:
-        return advised(None, None, "Too few answers to size a cap.", vouch)
+        return advised(None, None, _TOO_FEW, vouch)
     estimate = _rounded(min(_MARGIN * curve.estimated_cap(target), _FARTHEST * max(curve.longest, 1)))
     if cap is None and not row.misses_target:
         step = f"No cap is logged or seen to act. One of about {estimate:,} tokens should do."
@@ -193,13 +208,16 @@ def _confirmation(today: Today, target: float) -> str:
 def _with_cost(row: CapAdvice, today: Today, curve: Survival, facts: Facts) -> CapAdvice:
     if not row.cap or not row.suggested_cap:
         return row
-    extra = today.share * (curve.mean_length(row.suggested_cap) - curve.mean_length(row.cap))
+    now, suggested, is_higher = max(curve.mean_length(row.cap), 1), row.suggested_cap, row.suggested_cap > row.cap
+    if row.recommended_cap:
+        extra = today.share * (curve.mean_length(row.recommended_cap) - now)
+        row = replace(row, extra_output_units=round(extra * facts.generations), extra_output_share=extra / now)
+    extra = today.share * (curve.mean_length(suggested) - now)
     cost = extra * facts.output_price * today.per_day if facts.output_price and today.per_day else None
-    share, advice = extra / max(curve.mean_length(row.cap), 1), row.advice
-    if row.suggested_cap > row.cap:
-        advice += f" It adds about {percent(share)} to the output" + (f", or {dollars(cost)} a day." if cost else ".")
-    units = round(extra * facts.generations)
-    return replace(row, advice=advice, extra_output_units=units, extra_output_share=share, extra_cost_usd_per_day=cost)
+    text = f" It adds about {percent(max(extra, 0) / now)} to the output" + (
+        f", or {dollars(cost)} a day." if cost else "."
+    )
+    return replace(row, advice=row.advice + text * is_higher, extra_cost_usd_per_day=cost)
 
 
 def _rounded(tokens: float) -> int:

@@ -22,6 +22,7 @@ class PreviousCap:
     tokens: int
     until: float
     age: float  # seconds from then to the newest answer
+    floor: float  # the least that its own cut rate can have been
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def today_of(answers: Arrays, target: float, mix: Mapping[int, float] | None = N
         pile
         if pile > 0 and np.mean(np.abs(cut_lengths - pile) <= 0.02 * pile) > 0.6 and _still_cuts(is_cut[now])
         else None,
-        len(timed) * DAY / float(np.ptp(timed)) if len(timed) >= 20 and np.ptp(timed) > 0 else None,
+        len(timed) * DAY / float(np.ptp(timed)) if len(timed) >= 20 and np.ptp(timed) >= DAY / 2 else None,
         Survival(parts) if parts and answers["has_length"].any() else None,
     )
 
@@ -106,7 +107,9 @@ def _previous(answers: Arrays, cap: int, in_force: int) -> PreviousCap | None:
     ((old, count),) = Counter(earlier.tolist()).most_common(1)
     until = float(answers["seconds"][in_force])
     is_higher = 0.95 * old > cap and 2 * count >= len(earlier) and until > 0
-    return PreviousCap(old, until, float(answers["seconds"][-1]) - until) if is_higher else None
+    cuts = answers["is_cut"][answers["cap"] == old]
+    floor = wilson(cuts.sum(), len(cuts))[0]
+    return PreviousCap(old, until, float(answers["seconds"][-1]) - until, floor) if is_higher else None
 
 
 def _pooled(keys: NDArray[np.uint64]) -> NDArray[np.intp]:

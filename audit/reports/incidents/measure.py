@@ -59,7 +59,7 @@ class Incident:
     rate_now: Annotated[float | None, "Its rate since the end, or in its newest answers."]
     excess: Annotated[int, "Events beyond `rate_before` in that time."]
     impact: Annotated[
-        Impact, "The `answers` hit, and their `users`, `cost_usd` and `unrecovered` actions; null if unknown."
+        Impact, "The `answers` hit, and their `users`, `cost_usd` and `unrecovered` requests; null if unknown."
     ]
     answers: int  # of the slice, in that time
     is_serious: bool  # it is an alert for as long as it lasts
@@ -110,7 +110,11 @@ def _episodes(traffic: Traffic, histories: dict[Cohort | None, History]) -> list
     if histories[None].metric.events != ("not_logged",):
         proposed = [episode for episode in proposed if not _only_lost_reasons(traffic, episode)]
     kept = distinct_episodes(traffic, caps, proposed)
-    return [_since(traffic, episode, [other.end for other in kept if other.end]) for episode in kept]
+    return [
+        _since(traffic, episode, [other.end for other in kept if other.end])
+        for episode in kept
+        if sides(traffic, episode).after
+    ]
 
 
 def _since_last_shift(traffic: Traffic, episode: Episode, history: History | None) -> Episode:

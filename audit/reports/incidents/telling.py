@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from audit.endings.states import CAUSES, STATES
 from audit.fields import SHORT_NAMES
@@ -15,6 +15,7 @@ from audit.stats.intervals import wilson
 from audit.store.scoped import ScopedLogs
 from audit.times import HOUR, brief, from_epoch, spoken
 
+NEEDS_A_LARGER_CAP = ("cap_lowered", "reasoning", "longer_inputs", "longer_outputs")
 _COLUMNS = (
     Column("title", "Incident"),
     Column("status", "Status"),
@@ -107,7 +108,7 @@ def where_words(confined: Confined | None) -> list[str]:
 
 
 def next_command(logs: ScopedLogs, incident: Incident) -> str:
-    if incident.ongoing and incident.explanation in ("cap_lowered", "reasoning", "longer_inputs", "longer_outputs"):
+    if incident.ongoing and incident.explanation in NEEDS_A_LARGER_CAP:
         return logs.command("caps", "--route", incident.route_id, *where_words(incident.slice))
     return listing_command(logs, incident)
 
@@ -187,4 +188,4 @@ def _time(logs: ScopedLogs, seconds: float) -> str:
 
 
 def _typed(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -30,7 +30,6 @@ _METRICS = {
     findings.UNMAPPED_VALUE.id: "unmapped",
 }
 _FOLLOWS_FROM_CUTS = "accepted_incomplete"
-_NEEDS_A_LARGER_CAP = ("cap_lowered", "longer_outputs", "longer_inputs", "reasoning")
 _REMEDIES = {
     findings.UNMAPPED_VALUE.id: "Say in audit.toml what this stop reason means; the unmapped command offers the lines.",
     findings.HIDDEN_CUTS.id: "Find what reports these cuts as finished answers.",
@@ -165,7 +164,7 @@ class _Past:
         if finding.id in _OF_THE_RATE and not finding.within:
             past = self.review.past.get(finding.route_id or "")
             now = next(route for route in self.review.week.routes if route.route_id == finding.route_id)
-            return past is not None and (past.rate_high or 1) >= (now.rate_low or 0) / 2
+            return past is not None and (past.rate or 0) >= (now.rate_low or 0) / 2
         if finding.within:
             reach = Reach(finding.route_id or "", *finding.within, 0, None)
             return impacts(self.logs, Metric.named("truncated"), [reach])[0].answers >= finding.affected / 4
@@ -251,7 +250,7 @@ def _remedy(week: ScopedLogs, review: Review, problem: _Problem) -> str | None:
     lead, incident = problem.findings[0], problem.incident
     if lead.rule:
         return next(rule.fix for rule in rules() if rule.name == lead.rule)
-    if incident and incident.explanation not in _NEEDS_A_LARGER_CAP:
+    if incident and incident.explanation not in telling.NEEDS_A_LARGER_CAP:
         return incident.remedy
     step = _cap_step(week, review, problem)
     if incident:
@@ -271,7 +270,7 @@ def _cap_step(week: ScopedLogs, review: Review, problem: _Problem) -> str | None
         caps = measure_caps(
             week.within(since=review.since - PAST, routes=(route,), conditions=(*week.scope.conditions, *own))
         )
-    step = next((row.step for row in caps if row.route_id == route and not row.has_room), None)
+    step = next((row.step for row in caps if row.route_id == route and row.has_step), None)
     if step and problem.slice:
         return f"For {telling.slice_name(problem.slice)} {problem.slice.value}, {step[0].lower()}{step[1:]}"
     return step

@@ -21,7 +21,7 @@ from audit.reports.unmapped import unmapped_sections
 from audit.reports.waivers import waived
 from audit.store.scoped import ScopedLogs
 
-_KEYS = ("routes", "changes", "values", "caps", "rules", "violations", "incidents", "attention")
+_KEYS = ("routes", "changes", "values", "caps", "rules", "violations", "incidents", "attention", "raw_values")
 _GROUPS = {NEW: "New", OPEN: "Still open", ENDED: "Ended"}
 _ITEM_COLUMNS = (
     Column("_headline", "Problem"),
@@ -61,7 +61,10 @@ def present_review(logs: ScopedLogs, review: Review | None) -> Report:
         message = "no timed call is in scope, so there is nothing to review; map a time with --field timestamp=PATH"
         found = [findings.NOTHING_TO_REVIEW(message, command=logs.command("inspect"))]
         sections = [Section(key, "", []) for key in _KEYS]
-        return Report("review", f"Cannot judge: {message}.", sections, found, logs.coverage(), judged=False)
+        details = dict.fromkeys(("since", "until", "past_since", "newest"))
+        return Report(
+            "review", f"Cannot judge: {message}.", sections, found, logs.coverage(), judged=False, details=details
+        )
     week, routes = logs.within(since=review.since, until=review.until), review.week.routes
     incidents = review.changes.incidents
     of_incidents = waived(week, [_incident_finding(logs, incident, review.since) for incident in incidents])
