@@ -66,10 +66,14 @@ HIDDEN_CUTS = _declare(
     "alert",
     "Answers used their whole cap without saying so. A warning in `changes`, or if chance could explain them.",
 )
-UNMAPPED_VALUE = _declare("unmapped_value", "alert", "No table knows a stop reason.")
+UNMAPPED_VALUE = _declare(
+    "unmapped_value", "alert", "A stop reason is in no table, built in or yours, so its answers count as unknown."
+)
 CAP_MISSES_TARGET = _declare("cap_misses_target", "alert", "A route's cap surely cuts more than the target.")
 NEW_SIDE_WORSE = _declare("new_side_worse", "alert", "In `compare`, the new side is surely cut more often.")
-CAPS_DRIFT = _declare("caps_drift", "note", "An observed cap holds for the traffic seen, and routes drift.")
+CAPS_DRIFT = _declare(
+    "caps_drift", "note", "A suggested cap fits the traffic seen; answers may grow, so check it again later."
+)
 CANNOT_JUDGE = _declare("cannot_judge", "warning", "A route logs no stop reason, so it has no rate.")
 MISSING_REASONS = _declare(
     "missing_reasons", "warning", "Over 5% of a route's answers have no reason, so its rate is a lower bound."
@@ -84,29 +88,39 @@ REWRITTEN_REASONS = _declare(
     "rewritten_reasons", "warning", "Every reason is a gateway's translation, which hides some endings."
 )
 KNOWN_LOSS = _declare(
-    "known_loss", "warning", "The program that wrote the log is known to lose reasons; it names the cure."
+    "known_loss", "warning", "The program that wrote the log is known to lose stop reasons. The message gives the cure."
 )
 SILENT_BACKEND = _declare(
     "silent_backend", "warning", "A route's streams never end with a reason, so a drop cannot be seen."
 )
-PLACEHOLDER_RECORDS = _declare("placeholder_records", "warning", "There is one empty record for each real stream.")
+PLACEHOLDER_RECORDS = _declare(
+    "placeholder_records",
+    "warning",
+    "There is one empty call for each real stream: probably placeholders, not interrupted answers.",
+)
 MODEL_AS_ROUTE = _declare("model_as_route", "note", "No route is logged, so the model stands in.")
-HEALTH_PROBES = _declare("health_probes", "note", "Some calls have a cap of one token.")
+HEALTH_PROBES = _declare(
+    "health_probes", "note", "Some calls have a cap of one token; `--exclude-probes` leaves them out."
+)
 RERUN_UPPER_BOUND = _declare(
     "rerun_upper_bound", "warning", "The log cannot show every retry, so the re-run list may be too long."
 )
 
 # Changes
-RATE_ROSE = _declare("rate_rose", "alert", "An incident. A warning or a note if it is only drift, or has ended.")
+RATE_ROSE = _declare(
+    "rate_rose",
+    "alert",
+    "An incident: a rate rose on a route or a slice. A warning or a note if it is only drift, or has ended.",
+)
 RECENT_RISE = _declare("recent_rise", "alert", "An incident that began in the last two hours.")
 ROSE_AT_TIME = _declare("rose_at_time", "alert", "A rate rose at the moment given to `--at`.")
 NO_TIMESTAMPS = _declare("no_timestamps", "warning", "A route has no times, so its changes cannot be dated.")
 REASONS_LOST = _declare("reasons_lost", "warning", "Stop reasons stopped being logged.")
-RATE_FELL = _declare("rate_fell", "note", "A rate fell.")
+RATE_FELL = _declare("rate_fell", "note", "The rate of cuts, or of another metric, fell.")
 TRIVIAL_CHANGE = _declare("trivial_change", "note", "A change is real, but too small to matter.")
 OLD_CHANGE = _declare("old_change", "note", "An incident ended, or drift began, before the period under review.")
-SPIKE = _declare("spike", "note", "A burst was too short to be a change.")
-POSSIBLE_CYCLE = _declare("possible_cycle", "note", "A difference may be a weekly cycle.")
+SPIKE = _declare("spike", "note", "A rate jumped, but too briefly to count as a change.")
+POSSIBLE_CYCLE = _declare("possible_cycle", "note", "A rise or a dip may be only a weekly cycle, such as a weekend.")
 LOGGING_BEGAN = _declare("logging_began", "note", "Stop reasons are logged only from some time on.")
 SHORT_HISTORY = _declare("short_history", "note", "With under two weeks of logs, a cycle can pass for a change.")
 
@@ -121,18 +135,18 @@ STATE_DIFFERS = _declare(
 BECOMES_COMPLETE = _declare("becomes_complete", "alert", "A candidate mapping would make an ending complete.")
 FIXTURE_DIFFERS = _declare("fixture_differs", "alert", "A fixture matrix and the mapping disagree.")
 UNKNOWN_ACTION = _declare("unknown_action", "warning", "A logged action has no standard name.")
-WAIVER_EXPIRED = _declare("waiver_expired", "warning", "A waiver is past its date.")
+WAIVER_EXPIRED = _declare("waiver_expired", "warning", "A waiver is past its `expires` date, and no longer holds.")
 RULES_SUMMARY = _declare("rules_summary", "note", "How many rules passed, failed and could not be checked.")
 
 # The review
-STALE_LOGS = _declare("stale_logs", "warning", "The newest record is older than `stale_after_days`.")
-NOTHING_TO_REVIEW = _declare("nothing_to_review", "warning", "No timed record is in scope.")
+STALE_LOGS = _declare("stale_logs", "warning", "The newest call is older than `stale_after_days`.")
+NOTHING_TO_REVIEW = _declare("nothing_to_review", "warning", "No call with a time passes the filters.")
 ROUTE_SILENT = _declare("route_silent", "warning", "A route has stopped logging.")
 GAP_IN_LOGS = _declare("gap_in_logs", "warning", "Hours that should have had records have none.")
 VALUE_VANISHED = _declare(
-    "value_vanished", "warning", "A raw reason that was due is gone; something may be rewriting it."
+    "value_vanished", "warning", "A stop reason that used to be seen is gone; something may be rewriting it."
 )
-VALUE_NEW = _declare("value_new", "note", "A known raw reason is seen for the first time.")
+VALUE_NEW = _declare("value_new", "note", "A known stop reason is seen in the period, and was not in the weeks before.")
 TRAFFIC_MOVED = _declare("traffic_moved", "note", "The overall rate changed only because traffic moved between routes.")
 
 # Input
@@ -142,14 +156,19 @@ FILE_PASSED_OVER = _declare(
     "file_passed_over", "warning", "A file in a folder was not read. A note if no call can be in it."
 )
 MIXED_FORMATS = _declare(
-    "mixed_formats", "warning", "A file holds rows of several tools, which may log the same calls."
+    "mixed_formats",
+    "warning",
+    "A file holds rows of several formats, so a call in two of them may count twice. "
+    "In a version 1 store, only one format was read.",
 )
 POSSIBLE_OVERLAP = _declare("possible_overlap", "warning", "Two files may log the same calls, which would count twice.")
-DOUBTFUL_COPIES = _declare("doubtful_copies", "warning", "Records were taken for copies on their id and reason alone.")
-UNMATCHED_PATH = _declare("unmatched_path", "warning", "A mapped path has no value.")
+DOUBTFUL_COPIES = _declare("doubtful_copies", "warning", "Calls were taken for copies on their id and reason alone.")
+UNMATCHED_PATH = _declare(
+    "unmatched_path", "warning", "A path in `--field` or the configuration has no value in any sampled row."
+)
 FILTER_MATCHES_NOTHING = _declare("filter_matches_nothing", "warning", "A filter's value is in no record.")
-UNTIMED_RECORDS = _declare("untimed_records", "warning", "A time filter left out records that have no time.")
-STRAY_TIMES = _declare("stray_times", "warning", "Some records are dated in the future, or far past all others.")
+UNTIMED_RECORDS = _declare("untimed_records", "warning", "A time filter left out calls that have no time.")
+STRAY_TIMES = _declare("stray_times", "warning", "Some calls are dated in the future, or far past all others.")
 CONFIG_UNMATCHED = _declare(
     "config_unmatched", "warning", "A name in the configuration matches nothing, and is probably a slip."
 )
@@ -157,8 +176,10 @@ MENDED_ROWS = _declare("mended_rows", "note", "Some rows had broken Unicode or f
 SENSITIVE_PATHS = _declare("sensitive_paths", "note", "A log holds prompts, replies, headers or user ids.")
 
 # The store
-UNFINISHED_INGEST = _declare("unfinished_ingest", "warning", "The last ingest was cut short.")
+UNFINISHED_INGEST = _declare("unfinished_ingest", "warning", "The last ingest did not finish; run it again.")
 READ_DIFFERENTLY = _declare(
-    "read_differently", "warning", "A file was stored under other fields, labels or store version."
+    "read_differently",
+    "warning",
+    "A file was stored under other fields, labels or store version; `--replace` reads it again.",
 )
-OLDER_THAN_PRUNING = _declare("older_than_pruning", "warning", "Records from before the last pruning were left out.")
+OLDER_THAN_PRUNING = _declare("older_than_pruning", "warning", "Calls from before the last pruning were left out.")

@@ -66,7 +66,7 @@ class StateDifference:
     native_reason: Annotated[str | None, "The raw reason."]
     logged_state: Annotated[str | None, "The state that the gateway logged."]
     state: Annotated[str, "The state by the table."]
-    count: Annotated[int, "The calls."] = 0
+    count: Annotated[int, "How many such calls there are."] = 0
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ class ForbiddenAction:
     action: Annotated[str, "What the gateway did."]
     proposed: Annotated[str, "What the table proposes."]
     allowed: Annotated[list[str], "All that the table allows."]
-    count: Annotated[int, "The calls."]
-    example: Annotated[str | None, "One's request id."]
+    count: Annotated[int, "How many such calls there are."]
+    example: Annotated[str | None, "The request id of one of them."]
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Move:
     cause_after: Annotated[str, "Its cause under the candidate."]
     becomes_complete: Annotated[bool, "Whether it would become complete."]
     becomes: str
-    count: Annotated[int, "The calls."] = 0
+    count: Annotated[int, "How many such calls there are."] = 0
 
 
 @dataclass(frozen=True)

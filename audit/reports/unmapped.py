@@ -31,11 +31,11 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class Unmapped:
-    provider_family: Annotated[str | None, "Who sent it."]
+    provider_family: Annotated[str | None, "The provider that sent it."]
     native_reason: Annotated[str, "The value, as logged."]
-    count: Annotated[int, "Its records."]
-    first_seen: Annotated[datetime | None, "The first of them."]
-    last_seen: Annotated[datetime | None, "The last."]
+    count: Annotated[int, "The calls that ended with it."]
+    first_seen: Annotated[datetime | None, "The time of the first."]
+    last_seen: Annotated[datetime | None, "The time of the last."]
     routes: Annotated[list[str], "Their routes, the busiest first."]
     models: Annotated[list[str], "Their models."]
     word: Annotated[str, "The value with its spelling repaired."]

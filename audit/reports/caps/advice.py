@@ -36,7 +36,7 @@ class CapAdvice:
     recommended_cap: Annotated[int | None, "The smallest cap seen to meet the target, at 99% confidence."] = None
     advice: Annotated[str, "What to do, in words."] = ""
     generations: Annotated[int, "The first attempts in scope."]
-    cut_rate: Annotated[float | None, "The share cut or suspected since the cap, the models or the lengths changed."]
+    cut_rate: Annotated[float | None, "The rate of cuts, hidden ones too, since the cap, models or lengths changed."]
     misses_target: Annotated[bool, "Whether that is surely above the target."]
     reasoning_share: Annotated[float | None, "The share of output spent on reasoning."]
     headroom: Annotated[float | None, "The share of the cap that the 99th percentile leaves unused."] = None

@@ -35,12 +35,12 @@ _COLUMNS = (
 @dataclass(frozen=True)
 class MomentTest:
     route_id: Annotated[str, "The route."]
-    metric: Annotated[str, "What was counted."]
+    metric: Annotated[str, "What was counted: `truncated` (cut), `interrupted`, or another `--metric`."]
     answer: Annotated[str, "`yes`, `no` or `too little data`; the first row's is also at the top."]
     rate_before: Annotated[float | None, "The rate in the stretch before the moment."]
     rate_after: Annotated[float | None, "The rate in the stretch after it."]
     p_value: Annotated[float, "The chance of such a difference with no change."]
-    detail: Annotated[str, "Why, in words."]
+    detail: Annotated[str, "The evidence, in words."]
     is_unseen: bool = False  # only naming the moment showed it
 
     @property

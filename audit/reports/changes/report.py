@@ -38,9 +38,9 @@ _UNCHANGED_COLUMNS = (Column("route_id", "Route", "name"), Column("metric", "Met
 @dataclass(frozen=True)
 class Unchanged:
     route_id: Annotated[str, "The route."]
-    metric: Annotated[str | None, "What was counted."]
-    answer: Annotated[str, "What the lack of a change is worth, in words."]
-    rate: Annotated[float | None, "The rate over all its records."] = None
+    metric: Annotated[str | None, "What was counted: `truncated` (cut), `interrupted`, or another `--metric`."]
+    answer: Annotated[str, "In words: the rate is steady, or why a change could not be seen."]
+    rate: Annotated[float | None, "The rate over all its answers."] = None
     events: Annotated[int | None, "The events behind it."] = None
     is_telling: bool = True
 

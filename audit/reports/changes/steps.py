@@ -23,24 +23,26 @@ class Step:
     """One change in one route's series."""
 
     route_id: Annotated[str, "The route."]
-    metric: Annotated[str, "What was counted."]
+    metric: Annotated[str, "What was counted: `truncated` (cut), `interrupted`, or another `--metric`."]
     direction: Annotated[str, "`up` or `down`."]
     onset: Annotated[datetime, "When it began."]
     onset_earliest: Annotated[datetime, "The start of the onset's 95% range."]
-    onset_latest: Annotated[datetime, "Its end."]
+    onset_latest: Annotated[datetime, "The end of that range."]
     rate_before: Annotated[float, "The rate since the change before."]
     rate_after: Annotated[float, "The rate until the next change."]
-    explanation: Annotated[str, "What it goes with."]
-    evidence: Annotated[str, "Why, in words."]
+    explanation: Annotated[str, "The name of its [explanation](method.md#changes-and-explanations)."]
+    evidence: Annotated[str, "The evidence, in words."]
     remedy: Annotated[str | None, "What to do."]
     traffic_part: Annotated[float, "The part of the change that a shift in traffic accounts for."]
-    rate_part: Annotated[float, "The rest."]
+    rate_part: Annotated[float, "The part that a change of rate within slices accounts for."]
     slice: Annotated[
-        dict[str, object] | None, "The `dimension` and `value` that carry it, with their shares and rates."
+        dict[str, object] | None,
+        "The `dimension` and `value` that carry it, with `share_before`, `share_after` (of the traffic), "
+        "`rate_before` and `rate_after`.",
     ]
     cap_changed_at: Annotated[datetime | None, "When the lower cap was first asked for."]
     excess: Annotated[int, "Events beyond `rate_before`, until it ended or the newest record."]
-    gradual: Annotated[bool, "Whether it is a ramp."]
+    gradual: Annotated[bool, "Whether the rate moved gradually, and not in one step."]
     recent: Annotated[bool, "Whether it lies in the last two hours."]
     material: Annotated[bool, "Whether it is large enough to matter."]
     settled: datetime

@@ -40,22 +40,22 @@ class Confined:
 @dataclass(frozen=True)
 class Incident:
     route_id: Annotated[str, "The route."]
-    metric: Annotated[str, "What was counted."]
+    metric: Annotated[str, "What was counted: `truncated` (cut), `interrupted`, or another `--metric`."]
     slice: Annotated[Confined | None, "The `dimension` and `value` to which it is confined."]
     severity: Annotated[
         Severity, "`alert` if it is ongoing, and someone changed something or the harm is far beyond drift."
     ]
     onset: Annotated[datetime, "When it began."]
     onset_earliest: Annotated[datetime, "The start of the onset's 95% range."]
-    onset_latest: Annotated[datetime, "Its end."]
+    onset_latest: Annotated[datetime, "The end of that range."]
     ongoing: Annotated[bool, "Whether it still holds."]
     ended: Annotated[datetime | None, "When it stopped."]
-    explanation: Annotated[str, "What it goes with."]
-    evidence: Annotated[str, "Why, in words."]
+    explanation: Annotated[str, "The name of its [explanation](method.md#changes-and-explanations)."]
+    evidence: Annotated[str, "The evidence, in words."]
     remedy: Annotated[str | None, "What to do."]
     release: Annotated[str | None, "The release that arrived within the onset's range, if exactly one did."]
     rate_before: Annotated[float, "The slice's rate before the onset; the route's, if the slice is new."]
-    rate_during: Annotated[float, "Its rate from the onset to the end, a later incident on top of it, or now."]
+    rate_during: Annotated[float, "Its rate from the onset until it ended, or a later incident began, or now."]
     rate_now: Annotated[float | None, "Its rate since the end, or in its newest answers."]
     excess: Annotated[int, "Events beyond `rate_before` in that time."]
     impact: Annotated[

@@ -37,13 +37,13 @@ class AgainstPast:
 
 @dataclass(frozen=True)
 class RawValue:
-    provider_family: Annotated[str | None, "Who sent it."]
+    provider_family: Annotated[str | None, "The provider that sent it."]
     native_reason: Annotated[str, "The value, as logged."]
     cause: Annotated[str, "What it counts as."]
-    count: Annotated[int, "Its records in the period."]
-    past_count: Annotated[int, "Its records in the four weeks before."]
+    count: Annotated[int, "Its calls in the period."]
+    past_count: Annotated[int, "Its calls in the four weeks before."]
     change: Annotated[str, "`new` or `vanished`."]
-    expected: Annotated[float, "The records that its old share predicts."]
+    expected: Annotated[float, "The calls that its old share predicts."]
     routes: Annotated[list[str], "Its routes."]
 
 
