@@ -61,7 +61,7 @@ def open_logs(
     except BaseException:
         workspace.close()
         raise
-    weakref.finalize(logs._opened, workspace.close)  # in a notebook, nobody closes
+    weakref.finalize(logs._opened, workspace.close)  # a notebook rarely calls close(), so clean up on collection
     return logs
 
 
@@ -246,7 +246,7 @@ class Logs:
         if logs.config.waivers:
             from audit.reports.waivers import expired, waived
 
-            # A digest has waived its own, against its period.
+            # The review has already applied the waivers to its own findings, within its period.
             of_input, own = waived(logs, of_input) + expired(logs), own if report.is_digest else waived(logs, own)
         report = replace(report, findings=ranked([*of_input, *own], logs.config), zone=logs.zone)
         if not self._keeps_results:
@@ -256,7 +256,7 @@ class Logs:
 
 
 def _assignments(given: Mapping[str, object] | Names) -> list[str]:
-    """As ``NAME=VALUE``."""
+    """A mapping or a list of names, as ``NAME=VALUE`` texts."""
     if isinstance(given, Mapping):
         return [f"{name}={text}" for name, value in given.items() for text in texts(value)]
     return texts(given)

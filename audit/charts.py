@@ -39,7 +39,7 @@ class OnsetMark:
 @dataclass(frozen=True)
 class RateSeries:
     name: str  # such as "cut rate"
-    width: int  # of a point, in seconds; an onset or an end splits one
+    width: int  # seconds per point; a point is split where an incident begins or ends
     points: list[RatePoint]
     onsets: list[OnsetMark]  # the one that matters most comes first
 

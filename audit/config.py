@@ -92,7 +92,7 @@ class Config:
         return self.routes.get(route_id or "", self.defaults)
 
     def price(self, model: str | None) -> Price | None:
-        """That of the longest name that the model's starts with, with or without its `provider/` prefixes."""
+        """The price under the longest name that the model's name starts with, ignoring any `provider/` prefixes."""
         parts = (model or "").split("/")
         spellings = ["/".join(parts[start:]) for start in range(len(parts))]
         fitting = [name for name in self.prices if any(spelling.startswith(name) for spelling in spellings)]
@@ -136,7 +136,7 @@ def load_config(path: str | PathLike[str]) -> Config:
 
 @dataclass(frozen=True)
 class _Value:
-    """A value that knows where it stands, so that every complaint can say so."""
+    """A TOML value with its file and key, so that an error can name both."""
 
     file: str
     key: str

@@ -47,7 +47,7 @@ def narrowed(
         old.exclude_probes or exclude_probes,
         (*old.conditions, *added),
     )
-    # A command takes each bound once, so the one that holds is kept.
+    # A suggested command can have only one --since and one --until, so keep the tighter of each.
     held = {"--since": start == scope.since, "--until": end == scope.until}
     words: list[tuple[str, ...]] = [(option, str(time)) for option, time in bounds.items() if time and held[option]]
     earlier = [option for option in logs.filter_words if option[0] not in {name for name, *_ in words}]

@@ -95,7 +95,7 @@ def decision_record(response: object, *, config: ConfigSource = None, **fields: 
         given[name] = make_safe(given.get(name))
     worst = _worst_first(response, {name: _loggable(name, value) for name, value in given.items()}, _loaded(config))[0]
     record = {
-        # Not the body's own time: only some have one, so a mix of the two would put attempts out of order.
+        # Use the present time. Only some bodies have their own, and a mix of the two would put attempts out of order.
         "timestamp": datetime.now(UTC).isoformat(),
         "normalized_state": worst.ending.state,
         **{name: value for name, value in worst.fields.items() if value is not None},

@@ -200,7 +200,7 @@ class Report:
     details: Row = field(default_factory=dict)  # further JSON keys
     is_digest: bool = False  # it opens with what needs attention, and holds its own warnings
     told: frozenset[str] = frozenset()  # the messages of findings that its sections already give in full
-    draw_charts: Callable[[], list[RouteChart]] = list  # only a page pays for them
+    draw_charts: Callable[[], list[RouteChart]] = list  # called only for a page, since charts are slow
     zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
 
     def to_dict(self) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> 
 
 
 def _saved(table: Any, name: str, scratch: Path) -> InputFile:
-    """A table goes the same way as a file, and so gets the same formats and checks."""
+    """Save a table as a file, so that it gets the same formats and checks as any other."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

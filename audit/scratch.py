@@ -12,7 +12,7 @@ _PREFIX, _LOCK = "audit-scratch-", "owner.lock"
 
 
 class Scratch:
-    """Its owner holds a lock, which the system releases however the process ends."""
+    """A temporary folder that is locked while its process lives, so that a later run can remove an abandoned one."""
 
     def __init__(self) -> None:
         _remove_abandoned()

@@ -46,7 +46,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Imports make many objects that live to the end; sweeping them, then again at exit, only slows a short run.
+    # Imports make many objects that live until exit. Having the garbage collector scan them only slows a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     replace_standard_streams()
@@ -54,7 +54,7 @@ def main() -> None:
 
 
 def _require_text(arguments: Sequence[str]) -> None:
-    """Only a file's name may be in another encoding."""
+    """Refuse an argument that is not valid text, unless it is a file's name, which may be in any encoding."""
     for before, word in pairwise(["", *arguments]):
         is_text = word == word.encode(errors="replace").decode()
         if not is_text and before not in ("-o", "--output") and not os.path.lexists(word.rpartition("=")[2]):

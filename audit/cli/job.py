@@ -23,7 +23,7 @@ class Job:
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
-                # A signal that is ignored, as under nohup, stays so.
+                # Leave a signal alone if it is being ignored, as SIGHUP is under nohup.
                 if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
                     self.workspace.closing.callback(
                         signal.signal, number, signal.signal(number, signal.default_int_handler)
@@ -68,7 +68,7 @@ class Job:
                 bar.update(task, completed=fraction or 0)
 
     def _stop_now(self) -> NoReturn:
-        """The engine can take many seconds to unwind. A store is safe against a sudden exit."""
+        """Exit without waiting for the engine, which can take many seconds to stop. A store survives a sudden exit."""
         self.workspace.remove_files()
         print("stopped", file=sys.stderr, flush=True)
         os._exit(130)

@@ -59,7 +59,7 @@ class Output:
     def deliver(self, job: Job, make_report: Callable[[], Report]) -> int:
         report = job.run(make_report)
         job.progress.begin("Writing")
-        with suppress(ReaderLeft):  # it has all that it wants
+        with suppress(ReaderLeft):  # a reader such as `head` closed the pipe, which is no error
             job.run(lambda: self._write(job, report), quietly=self.path is None or self.format == "table")
         if self.format != "table" or (self.path and report.is_digest):
             for finding in findings_of(report, "warning", View(self.zone, _USUAL_LIMIT)):

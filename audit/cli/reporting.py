@@ -24,7 +24,7 @@ def answer(
     inputs, filters, settings = options.inputs, options.filters, options.settings
     output = Output(settings, formats, default_format, keep=(*(inputs.paths or ()), inputs.db, settings.config))
     for option, text in (("--since", filters.since), ("--until", filters.until)):
-        if text is not None:  # a slip should not wait for a long load
+        if text is not None:  # report a typing mistake before the slow load
             parse_time(option, text, output.zone, datetime.now(UTC))
     request = Request(
         inputs.paths or (),

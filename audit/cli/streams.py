@@ -1,4 +1,4 @@
-"""Standard output and error that cannot lose text in silence, nor turn a closed pipe into an exit code."""
+"""Standard output and error that report a failed write, and do not let a closed pipe change the exit code."""
 
 import errno
 import io

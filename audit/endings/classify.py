@@ -69,7 +69,7 @@ def is_allowed(allowlist: Iterable[str], cause: str, entry: Entry) -> bool:
         if folded(name) in (*STATE_OF, *STATE_OF.values()):
             if folded(name) in (cause, STATE_OF[cause]):
                 return True
-        # A listed word does not vouch for an ending that a hint or an error made worse.
+        # An allowed raw reason is not enough if a hint or an error shows that the ending was worse.
         elif cause == entry.cause and entry.word in spellings(name):
             return True
     return False

@@ -78,7 +78,7 @@ def _fields(body: Body, choice: Choice) -> Fields:
 
 
 def safe_reason(reason: object) -> str | int | None:
-    """A reason as a word or a number. What may hold a reply is only described."""
+    """A reason as a word or a number. A value that might hold a reply is replaced by a description of it."""
     reason = _as_json(reason)
     if isinstance(reason, list) and len(reason) == 1:
         return safe_reason(reason[0])
@@ -91,7 +91,7 @@ def safe_reason(reason: object) -> str | int | None:
 
 
 def safe_error_code(code: object) -> str | None:
-    """Likewise an error's code: a message often quotes the prompt."""
+    """An error's code, but never its message, which often quotes the prompt."""
     if not is_error(code):
         return None
     text = as_text(code).strip()

@@ -125,7 +125,7 @@ def _content(column: Column, text: str, anchors: dict[str, str]) -> str:
 
 
 def _cell(column: Column, text: str, anchors: dict[str, str]) -> str:
-    """It carries its heading, which a narrow screen shows above it."""
+    """A table cell that carries its column's heading, which a narrow screen shows above it."""
     content = _content(column, text, anchors) or NOTHING * bool(column.heading)
     marked = " marked" if column.style in ("word", "status") and text in ("FAIL", "higher", "COMPLETE") else ""
     return f'<td class="{_kind(column)}{marked}" data-heading="{plain(column.heading)}">{content}</td>'

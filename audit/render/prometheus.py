@@ -96,7 +96,10 @@ def _label_names(dimensions: Sequence[str]) -> list[str]:
 
 
 def _label_values(groups: Sequence[Sequence[str | None]]) -> list[tuple[str, ...]]:
-    """Groups that would print alike, as no value and an empty one do, are kept apart: else one would be lost."""
+    """Label values that differ for every group.
+
+    A missing and an empty value would print alike, and one would be lost.
+    """
     taken: dict[tuple[str, ...], None] = {}
     for group in groups:
         values = tuple(printable(value or "") for value in group)

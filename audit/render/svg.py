@@ -128,7 +128,7 @@ def _rates(points: Sequence[RatePoint], x: Callable[[datetime], float], y: Scale
         if point.answers:
             line += (f"V{height:.1f}" if is_joined else f"M{left:.1f} {height:.1f}") + f"H{right:.1f}"
         is_joined = bool(point.answers)
-        # Over a rate of zero, a range would be the only thing to see, and would pass for the rate.
+        # Where the rate is zero, a range would be the only thing drawn, and could be mistaken for the rate.
         if point.events:
             middle = (left + right) / 2
             ranges += f"M{middle:.1f} {y(point.low):.1f}V{y(point.high):.1f}"

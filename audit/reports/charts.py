@@ -141,7 +141,7 @@ def _rate_series(logs: ScopedLogs, incidents: Sequence[Incident], hiding: Sequen
         for fine in _fine_enough(logs, metric, hourly, {*onsets}):
             route = fine.route_id
             found[route].append(_series(logs, rate_name(name).replace("_", " "), hourly[route], fine, onsets[route]))
-    # A flat line of no cuts would make a route look well beside the chart of what ails it.
+    # Beside the chart of another problem, a flat line of no cuts would make the route look healthy.
     return {
         route: [series for series in own if any(point.events for point in series.points)] or own[:1]
         for route, own in found.items()

@@ -129,7 +129,7 @@ def present_compare(logs: ScopedLogs, rows: list[SideBySide], old: Sequence[str]
         found,
         logs.coverage(),
         found[0].next_command if found else None,
-        # A gate must not open on a route that nobody could judge.
+        # --check must not pass while any route has too little data.
         bool(rows) and (bool(found) or all(row.answer != UNSURE for row in rows)),
     )
 

@@ -184,7 +184,7 @@ def _span(hours: Arrays) -> tuple[int, int]:
 def _presents(routes: list[Group], hours: Arrays) -> Iterator[tuple[int, Present]]:
     last = _span(hours)[1] if len(hours["hour"]) else 0
     for index, series in runs(hours, "group_index"):
-        # Hours with no reasons say nothing of the rate: they must not pass for a cure.
+        # Hours with no reasons say nothing of the rate, and must not look like a recovery.
         known, route = (series["reasoned"] > 0) & (series["hour"] <= last), routes[index]
         times = series["hour"][known]
         if not route.rate or not len(times) or times[-1] < last - _PRESENT_HOURS:

@@ -1,4 +1,4 @@
-"""The token counts' second opinion: which answers used their whole cap, whatever their reason says."""
+"""Hidden cuts: the answers whose token counts show that they used their whole cap, whatever their reason says."""
 
 from dataclasses import dataclass
 

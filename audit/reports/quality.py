@@ -35,7 +35,7 @@ def source_findings(sources: Sequence[Source]) -> list[Finding]:
 
 
 def _once_each(found: Iterable[Finding]) -> list[Finding]:
-    """A fault is often in every file of an export. The first stands for all, and `inspect` shows each."""
+    """One finding of each kind, since a fault is often in every file of an export. `inspect` lists them all."""
     by_kind: dict[tuple[str, str], list[Finding]] = {}
     for finding in found:
         by_kind.setdefault((finding.id, finding.severity), []).append(finding)
@@ -176,7 +176,10 @@ def _overlaps(logs: ScopedLogs) -> Iterator[Finding]:
 
 
 def _config_slips(logs: ScopedLogs) -> Iterator[Finding]:
-    """Names that cannot be checked until there are logs. A slip in one turns its setting off."""
+    """Find names in the configuration that match nothing in the logs.
+
+    A misspelt name would silently disable its setting.
+    """
     config, mapping = logs.config, logs.config.mapping
     routes = {kind.route_id for kind in logs.dataset.kinds}
     unset = {folded(route): route for route in routes - {*config.routes}}

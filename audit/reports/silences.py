@@ -37,7 +37,7 @@ def silence_findings(logs: ScopedLogs, since: datetime, until: datetime) -> list
     start = max(int(since.timestamp()) // HOUR - first, 0)
     for is_empty, run in groupby(range(start, len(counts)), key=lambda hour: counts[hour] == 0):
         gap = list(run)
-        # The same hours of earlier weeks know that nights and weekends are quiet.
+        # Compare with the same hours of earlier weeks, so that quiet nights and weekends are not taken for gaps.
         expected = sum(
             float(np.median(counts[hour % step : hour : step]))
             for hour in (gap if is_empty else ())

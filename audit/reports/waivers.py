@@ -18,7 +18,7 @@ from audit.reports.rules import rules
 from audit.store.scope import Condition
 from audit.store.scoped import ScopedLogs
 
-_SAME_PROBLEM = {findings.RECENT_RISE.id: findings.RATE_ROSE.id}  # two hours later, it has the other id
+_SAME_PROBLEM = {findings.RECENT_RISE.id: findings.RATE_ROSE.id}  # a recent_rise becomes a rate_rose after two hours
 _OF_RECORDS = (findings.RATE_ABOVE_MAX.id, findings.HIDDEN_CUTS.id, findings.UNMAPPED_VALUE.id)
 _OF_THE_CUT_RATE = (findings.RATE_ABOVE_MAX.id, findings.HIGH_RATE.id, findings.CAP_MISSES_TARGET.id)
 _REMARK = " (its waiver "
@@ -42,7 +42,7 @@ def expired(logs: ScopedLogs) -> list[Finding]:
 
 
 def slice_of(logs: ScopedLogs, waiver: Waiver) -> Condition | None:
-    """A waiver outlives its logs, so a label that these ones lack is no error: it matches nothing."""
+    """The slice that a waiver covers. A label that these logs lack matches nothing, and is no error."""
     if not waiver.where:
         return None
     return _condition(logs, waiver.where) or Condition(logs.dimension("where", "route"), ())
@@ -63,7 +63,7 @@ def waived(logs: ScopedLogs, found: Sequence[Finding]) -> list[Finding]:
 
 
 def without_remark(finding: Finding) -> tuple[str, str | None]:
-    """Its own message; and why its waiver does not hold, if it has one that does not."""
+    """A finding's message without the waiver's remark, and the reason why its waiver does not hold, if there is one."""
     if finding.waived:
         return finding.message.removesuffix(f" (waived {finding.waived})"), None
     message, found, remark = finding.message.partition(_REMARK)

@@ -63,7 +63,7 @@ def find_piles(lengths: Counts, finished: Counts, cut: Counts, searches: int = 1
 
 
 def roundness(cap: int) -> int:
-    """People choose caps: 3 for a power of two, down to 0 for a number that nobody would pick."""
+    """How likely a person is to pick this number as a cap: from 3, for a power of two, down to 0."""
     if cap & (cap - 1) == 0:
         return 3
     if cap % 100 == 0 or cap % 128 == 0:
@@ -145,7 +145,7 @@ def _best_ranges(places: Counts, reach: Counts, histogram: _Histogram) -> tuple[
 
 
 def _widened(lengths: Counts, lowest: Counts, highest: Counts, cuts: _Histogram) -> tuple[Counts, Counts]:
-    """Where endings scatter under a cap, the few seen so far do not mark the edges, so cuts nearby are taken in."""
+    """Widen each range to take in nearby cuts. Lengths scatter around a cap, and a few answers do not show how far."""
     first = np.searchsorted(cuts.lengths, lengths - lengths // 256)
     last = np.searchsorted(cuts.lengths, lengths + lengths // 256, side="right") - 1
     near, lowest, highest = first <= last, lowest.copy(), highest.copy()
@@ -157,7 +157,7 @@ def _widened(lengths: Counts, lowest: Counts, highest: Counts, cuts: _Histogram)
 def _may_be_piles(
     lowest: Counts, highest: Counts, scores: NDArray[np.float64], histogram: _Histogram, cuts: _Histogram
 ) -> NDArray[np.bool_]:
-    """False where `_pile_in` would find nothing, whatever the cap. It spares nearly all calls of that."""
+    """A quick filter that saves most calls of `_pile_in`: False where that would find nothing, whatever the cap."""
     cut = cuts.between(lowest, highest)
     cuts_gather = (cut >= max(2, min(cuts.running[-1] / 10, 20))) | ((cut > 0) & (highest >= histogram.lengths[-1]))
     near_a_power_of_two = np.frexp(highest - 3)[1] < np.frexp(highest + highest // 128)[1]

@@ -26,7 +26,7 @@ def _fit(k: NDArray[np.float64], n: NDArray[np.float64]) -> Any:
 
 
 def odds_ratio(before: float, after: float) -> float:
-    """Unlike a ratio of rates, it can be large when both are high."""
+    """The ratio of two rates' odds. Unlike the ratio of the rates, it can be large when both are high."""
     return after * (1 - before) / max(before * (1 - after), 1e-12)
 
 

@@ -71,7 +71,10 @@ class Survival:
         return int(self._lengths[enough[0]]) if enough.size else None
 
     def estimated_cap(self, target: float) -> float:
-        """The same with no confidence, and with tails extrapolated. At most a hundred times the longest answer."""
+        """As `smallest_cap`, but a point estimate with extrapolated tails.
+
+        At most a hundred times the longest answer.
+        """
         caps = np.geomspace(1, 100 * max(self.longest, 1), 1500)
         rates = np.sum([weight * curve.extended(caps) for weight, curve in self._curves], axis=0)
         return float(caps[min(int(np.count_nonzero(rates > target)), len(caps) - 1)])
@@ -93,5 +96,5 @@ def sample_needed(target: float) -> int:
 
 
 def _poisson_upper(events: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Byar's approximation."""
+    """The upper confidence limit of a Poisson count, by Byar's approximation."""
     return np.asarray((events + 1) * (1 - 1 / (9 * (events + 1)) + _Z / (3 * np.sqrt(events + 1))) ** 3)

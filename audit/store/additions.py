@@ -1,4 +1,4 @@
-"""Settling only the records that newly added sources can affect. The result is that of settling everything."""
+"""Update copies and tallies for just the records that added sources can affect. The result equals a full pass."""
 
 from collections.abc import Sequence
 

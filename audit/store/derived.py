@@ -21,7 +21,8 @@ def mark_copies(database: Database, sources: Sequence[Source]) -> None:
     pending = [word for word in reasons if reasons[word] == "not_logged"]
     if database.row("store/copies:repeated_ids")["Count"]:
         database.run("store/copies:by_id", pending=pending)
-    # Spans first: an outer one must not be left standing because its inner one has a fuller sighting elsewhere.
+    # Mark spans first. If an inner span were first marked as a copy of another record, its outer span would still
+    # count.
     if database.row("store/copies:evidence")["has_spans"]:
         database.run("store/copies:by_span")
     database.run("store/copies:by_response", pending=pending)

@@ -75,7 +75,7 @@ class StoreFile:
         return self._meta().get("settled") in _GOOD_FOR_REPORTS
 
     def prepare_to_report(self) -> None:
-        """An ingest that was cut short leaves copies unmarked. A reader marks them in a copy of its own."""
+        """Make the store ready to read. If an ingest stopped before marking copies, mark them in a temporary table."""
         if self.is_settled:
             view_as_current(self.database, self.version)
         else:
@@ -112,7 +112,7 @@ class StoreFile:
             self._set("settled", "")
 
     def readmit_from(self, moment: datetime) -> None:
-        """Lower the bar that an earlier pruning set."""
+        """Move an earlier pruning's cut-off back to ``moment``, so that older calls can be ingested again."""
         if (bar := self._meta().get("pruned_before")) and moment < datetime.fromisoformat(bar):
             self._set("pruned_before", moment.isoformat())
 
@@ -175,7 +175,10 @@ class StoreFile:
         return AuditError(f"{self.path} is not an audit store, and was left untouched; give --db a store or a new name")
 
     def _unopenable(self, file: Path, writable: bool) -> AuditError:
-        """The system is asked for the cause, since the engine's message holds the file's name too."""
+        """The error for a store that will not open.
+
+        The cause comes from the system, as a file's name can mimic the engine's words.
+        """
         try:
             with file.open("rb+" if writable else "rb") as opened:
                 if sys.platform != "win32":

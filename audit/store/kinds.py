@@ -76,7 +76,7 @@ def classify_kinds(kinds: Sequence[Logged], mapping: Mapping) -> list[Kind]:
 
 
 def _routes_that_send_no_reasons(kinds: Sequence[Logged], entries: Sequence[Entry]) -> set[str]:
-    """Some backends end healthy streams with no reason; calling those drops would invent an outage."""
+    """The routes whose healthy streams end with no reason. Counting those as interrupted would invent an outage."""
     streams: Counter[str] = Counter()
     speaking = set()
     for kind, entry in zip(kinds, entries, strict=True):

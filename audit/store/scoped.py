@@ -108,7 +108,7 @@ class ScopedLogs:
 
     @cached_property
     def end(self) -> End:
-        """One record from a wrong clock must not move the end, and with it every window."""
+        """When the logs end. Stray times are ignored, since one wrong clock would otherwise move every period."""
         hours = self.rows("active_hours")
         kept = _without_strays(hours, self.now)
         return End(kept[-1]["last_seen"] if kept else None, sum(row["records"] for row in hours[len(kept) :]))
@@ -143,7 +143,7 @@ class ScopedLogs:
 
 
 def _without_strays(hours: list[Row], now: datetime) -> list[Row]:
-    """Less the future, and a last hundredth of the records that follows a silence far longer than any before it."""
+    """Leave out future times, and up to the last 1% of records if they follow a silence far longer than any before."""
     hours = [row for row in hours if row["last_seen"] <= now + timedelta(days=1)] or hours
     remaining = total = sum(row["records"] for row in hours)
     longest_wait = 24

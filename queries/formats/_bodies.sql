@@ -31,7 +31,7 @@ create or replace temp macro chat_choices(choices) as list_transform(choices, la
         -- LiteLLM's translation is no evidence: it calls a paused turn "length".
         gateway_hint(c.native_finish_reason, c.finish_reason),
         if(is_error(c.error), 'errored', null),
-        -- A call that the request forced ends with "stop".
+        -- A tool call that the request forced ends with "stop".
         if(
             len(c.message.tool_calls) > 0 or is_given(c.message.function_call.name) or c.finish_reason = 'tool_calls',
             'tool_call',

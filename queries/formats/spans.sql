@@ -101,7 +101,7 @@ parents as (
 
 select outcomes.* replace (
     with_listed(body, reasons) as body,
-    -- Span ids are unique only within a trace, which the timestamp makes up for.
+    -- Span ids are unique only within a trace. That is safe here, since copies must share a timestamp too.
     coalesce(response_id, span_id) as request_id,
     coalesce(
         route_id,

@@ -43,7 +43,7 @@ where not is_copy;
 -- The records in scope.
 create temp macro scoped(scope) as table from classified(scope) where in_scope;
 
--- The same rows as `classified`, with the second opinion of their token counts.
+-- The same rows as `classified`, with whether their token counts show a hidden cut.
 create temp macro judged(scope) as table
 select
     classified.*,

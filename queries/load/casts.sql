@@ -5,7 +5,7 @@ create or replace temp macro is_blank(x) as
 
 create or replace temp macro filled(x) as case when not is_blank(x) then x end;
 
--- Long ids skip the slow test.
+-- An id of over nine characters is taken as filled, which saves the slow test for a blank.
 create or replace temp macro as_id(x) as case when strlen(x) > 9 then x else filled(x) end;
 
 -- `number` is try_cast(x as double). "1.000" is one in English and a thousand in German, so it is refused.
@@ -123,7 +123,7 @@ end;
 create or replace temp macro means_no_error(x) as
     is_blank(x) or regexp_full_match(lower(trim(x)), '(0|2\d\d)(\.0)?|false|ok|success|\[\]');
 
--- Likewise an error's message, which often quotes the prompt.
+-- An error's message is not kept either, since it often quotes the prompt.
 create or replace temp macro as_error_code(x) as case
     when x is null then null
     when means_no_error(x) then null
@@ -197,7 +197,7 @@ create or replace temp macro as_cost(x) as case when x is not null then
     list_filter(
         [coalesce(
             try_cast(coalesce(if(starts_with(x, '{'), try(x ->> 'total'), null), ltrim(x, '$')) as double),
-            as_duration(ltrim(x, '$'), null)  -- with a comma
+            as_duration(ltrim(x, '$'), null)  -- a cost written with a comma
         )],
         lambda cost: cost between 0 and 1e9
     )[1]

@@ -1,6 +1,6 @@
 -- What cap do I need?
 
--- The generations that say how long a route's answers want to be. A retry does not: it was chosen for its length.
+-- The answers that show how long a route's output would be with no cap. Retries are left out, as they favour long ones.
 create temp macro cap_evidence(scope) as table
 with first_attempts as (
     select route_index, min(fallback_attempt) as first_attempt from scoped(scope) group by route_index

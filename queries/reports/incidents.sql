@@ -52,7 +52,7 @@ from measured(scope, metric) join incidents using (route_id)
 where is_event and epoch_us(timestamp) / 1e6 >= since and (until is null or epoch_us(timestamp) / 1e6 < until)
     and (dimension is null or value = slice_value(dimension, model_alias, provider_family, labels));
 
--- One row per incident, from the stored rows of `incident_events`. A total needs nine tenths of its values.
+-- One row per incident, from the stored rows of `incident_events`. A total is null unless 90% of its values are logged.
 create temp macro incident_impact(events) as table
 select
     incident,

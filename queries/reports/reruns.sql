@@ -27,7 +27,7 @@ select
     action_scope is null and custom_id is not null as is_line,
     (is_finished or cause = 'paused') and not is_bad and schema_valid is not false as is_good,
     action_scope = wanted['action']::varchar or wanted['request']::varchar in (request_id, custom_id) as is_named,
-    -- The same choice twice under one key is two calls.
+    -- If one key has the same choice twice, those are two separate calls.
     row_number() over (partition by thread, call_key, choice order by source_id, position, row_id) as repetition
 from marked left join action_names using (selected_action)
 where thread in (select thread from marked where is_bad);

@@ -67,7 +67,7 @@ order by records desc, route_id;
 create temp macro all_hours(scope) as table
 select epoch_us(timestamp) // 3600000000 as hour, count(*) as records from scoped(scope) group by hour order by hour;
 
--- What did cuts cost? One row, over the routes that log a reason. A total needs nine tenths of its values.
+-- What did cuts cost? One row, over the routes that log a reason. A total is null unless 90% of its values are logged.
 create temp macro toll(scope) as table
 select
     count(*) as answers,

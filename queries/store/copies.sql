@@ -65,7 +65,7 @@ update records set is_copy = true where rowid in (
             partition by
                 request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0), own_response,
                 if(is_pending, 'pending', nullif(native_reason, '')), input_units, output_units
-            -- The copy that says most stays, whichever file came first.
+            -- The copy with the most information stays, whichever file came first.
             order by
                 ending_hint is null, error_code is null, max_output_units is null, selected_action is null,
                 action_scope is null, route_id is null, source_id, row_id
@@ -80,7 +80,7 @@ select count(span.id) > 0 as has_spans from records;
 
 -- query: by_response
 -- Sightings that share a provider's own response id, within minutes, are one call; mark all but the fullest.
--- A different choice, attempt, route or prompt size parts them. What a sighting lacks parts nothing.
+-- They are separate calls if their choice, attempt, route or prompt size differs. A missing value is no difference.
 update records set is_copy = true where rowid in (
     with repeated as (
         select hash(response_id) from records where response_id is not null and not is_copy group by all having count(*) > 1

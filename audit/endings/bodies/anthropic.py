@@ -7,7 +7,7 @@ from audit.endings.bodies.values import Object, as_object, has
 def choices(body: Object) -> Choices | None:
     counts = has(as_object(body.get("usage")), "input_tokens", "output_tokens")
     reason = body.get("stop_reason")
-    if body.get("type") == "message":  # so is any turn of a conversation
+    if body.get("type") == "message":  # a conversation's earlier turns have this type too
         is_response = body.get("role") != "user" and (counts or reason is not None)
     else:
         is_response = reason is not None and (counts or isinstance(body.get("content"), list))

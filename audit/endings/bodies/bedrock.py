@@ -13,5 +13,5 @@ def choices(body: Object) -> Choices | None:
 
 
 def guardrail_intervened(body: Object) -> bool:
-    """InvokeModel says so beside the model's own reason, which may still be end_turn."""
+    """Whether a guardrail blocked it. InvokeModel logs that beside the model's reason, which may still be end_turn."""
     return body.get("amazon-bedrock-guardrailAction") == "INTERVENED"

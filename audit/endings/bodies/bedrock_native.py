@@ -8,7 +8,7 @@ from audit.endings.bodies.values import Object, as_object, either, first, has, i
 
 # The key of the text and of the reason, in bodies with one answer.
 _SINGLE = (("generation", "stop_reason"), ("completion", "stop_reason"), ("outputText", "completionReason"))
-# The key of the list too, in bodies with several.
+# For bodies with several answers: the keys of the list, of the text and of the reason.
 _LISTED = (
     ("results", "outputText", "completionReason"),
     ("outputs", "text", "stop_reason"),

@@ -22,7 +22,7 @@ def is_chunk(body: Object) -> bool:
 
 
 def is_embedding(body: Object) -> bool:
-    # Lists of models and of files are lists too.
+    # A list of models or of files also has the object type "list", so the other keys must show an embedding.
     return body.get("object") in ("list", "embedding") and has(body, "model") and has(body, "usage", "data")
 
 
@@ -43,7 +43,10 @@ def _choice(choice: Object, place: int) -> Choice:
 
 
 def stop_reason(choice: Object) -> str | None:
-    """Some name the reason so. vLLM's, which comes beside a finish reason, is the token or text that stopped it."""
+    """The reason, where a server calls it `stop_reason`.
+
+    Beside a finish reason, vLLM uses that key for the stop token.
+    """
     reason = choice.get("stop_reason")
     return reason if isinstance(reason, str) and "finish_reason" not in choice else None
 
@@ -60,6 +63,6 @@ def _hint(choice: Object) -> str | None:
                 return hint
     if is_error(choice.get("error")):
         return "errored"
-    # A call that the request forced ends with "stop".
+    # A tool call that the request forced ends with "stop".
     calls = objects(message.get("tool_calls")) or as_object(message.get("function_call")).get("name")
     return "tool_call" if calls or translated == "tool_calls" else None

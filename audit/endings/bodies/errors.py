@@ -21,7 +21,7 @@ _RPC_NAME_OF = {str(number): name for number, name in enumerate(_RPC_NAMES, 1)}
 
 
 def choices(body: Object) -> Choices | None:
-    """Of a body that is nothing but an error."""
+    """The ending of a body that holds nothing but an error."""
     is_flat = body.get("object") == "error" and has(body, "message", "type", "code")
     error = as_object(body.get("error"))
     is_wrapped = (
@@ -72,7 +72,7 @@ def _part(error: object, key: str) -> str:
 
 
 def _says_something(value: object, depth: int) -> bool:
-    """Loggers write an object of empty fields where there was no error."""
+    """Whether an error has any content. Some loggers write an object of empty fields when there was no error."""
     if isinstance(value, Mapping | list):
         items = value.values() if isinstance(value, Mapping) else value
         return depth == 0 or any(_says_something(item, depth - 1) for item in items)

@@ -59,7 +59,7 @@ _ASIDE = Event(is_aside=True)
 
 
 def read_event(value: Object) -> Event | None:
-    """An object that only a stream has."""
+    """Read an object that occurs only in streams."""
     if value.keys().isdisjoint(_SIGNS):
         return None
     event = _typed(value) or _chunk(value) or _interaction(value) or _converse(value) or _token(value)
@@ -67,7 +67,7 @@ def read_event(value: Object) -> Event | None:
 
 
 def read_piece(value: Object) -> Event | None:
-    """An object that can be a whole response, or a piece of a stream."""
+    """Read an object that could be either a whole response or a piece of a stream."""
     body = read_body(value)
     is_failure = value.get("type") == "error" or (value.keys() <= _KEYS_OF_AN_ERROR and is_error(value.get("error")))
     if is_failure or value.get("object") == "error":
@@ -89,7 +89,7 @@ def read_piece(value: Object) -> Event | None:
 
 
 def read_loosely(value: Object) -> Event | None:
-    """An object of a list that is known to be a stream, where Bedrock's events may have lost their wrapper."""
+    """Read an item of a list that is known to be a stream. Bedrock's events may have lost their wrapper there."""
     if event := read_event(value) or read_piece(value):
         return event
     reason = either(value, "stopReason", "stop_reason", "finish_reason", "completionReason")
@@ -258,7 +258,7 @@ def _token(value: Object) -> Event | None:
 
 
 def _line(value: Object, body: Body) -> Event | None:
-    """Of the streams that have no ids, and end with what looks like a whole body."""
+    """An event of a stream that has no ids, and whose last line looks like a whole body, such as Ollama's."""
     if ollama.choices(value):
         family = f"ollama {body.model}"
     elif body.provider == "llamacpp":

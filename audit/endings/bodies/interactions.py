@@ -22,7 +22,7 @@ def read(body: Object) -> Body | None:
 
 
 def fields(body: Object) -> Body:
-    """Of an object that is known to be an interaction."""
+    """The fields of an object that is already known to be an interaction."""
     usage, status = as_object(body.get("usage")), body.get("status")
     thoughts = either(usage, "total_thought_tokens", "total_reasoning_tokens")
     errors = filter(is_error, objects(body.get("errors")) if status == "failed" else ())

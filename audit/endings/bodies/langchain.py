@@ -23,7 +23,7 @@ def read(body: Object) -> Body | None:
     kind, metadata = body.get("type"), as_object(body.get("response_metadata"))
     if kind not in _AI_TYPES and (kind is not None or "content" not in body):  # a repr has no type
         return None
-    # A message that a program wrote into the history has neither.
+    # A message that a program added to the history has no response metadata and no token count.
     was_called = has(metadata, *_SIGNS_OF_A_CALL) or has(as_object(body.get("usage_metadata")), "output_tokens")
     return _message(body, metadata) if was_called else None
 

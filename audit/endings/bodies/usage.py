@@ -51,7 +51,7 @@ def _completion(usage: Object, reasoning: Any) -> Any:
 
 
 def total(count: Any, *others: Any) -> Any:
-    """The sum of the counts that are there."""
+    """The sum of the counts, leaving out any that are missing."""
     for other in others:
         if count is None:
             count = other

@@ -101,7 +101,7 @@ def connected(address: str) -> Iterator[Cluster]:
 
 
 def _stage_on_worker(task: Task, loader_digest: str) -> Staged:
-    """Checked for each task too, since a worker may join at any time."""
+    """Stage one task, checking the worker's version and paths first, since a worker may join at any time."""
     if loader_digest != _loader_digest():
         raise AuditError("a worker has a different version of audit from this machine; install the same on both")
     for path in (task.folder, *(file.path for file in task.files)):
@@ -112,7 +112,9 @@ def _stage_on_worker(task: Task, loader_digest: str) -> Staged:
 
 @cache
 def _loader_digest() -> str:
-    """Two checkouts can share a version number and still read a file differently."""
+    """A digest of the loader's source, since two checkouts can share a version number and still read a file
+    differently.
+    """
     queries = [sql(f"{folder}/{name}") for folder in ("formats", "load", "store") for name in names_in(folder)]
     modules = [path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.parent.rglob("*.py"))]
     return hashlib.sha256("".join(queries + modules).encode()).hexdigest()

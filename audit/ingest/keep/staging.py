@@ -55,12 +55,12 @@ class Staged:
     path: Path | None = None
     loaded: Loaded = field(default_factory=Loaded)
     unchanged: dict[str, str] = field(default_factory=dict)  # name -> digest
-    extends: dict[int, list[str]] = field(default_factory=dict)  # source id -> digests of its earlier selves
+    extends: dict[int, list[str]] = field(default_factory=dict)  # digests of the stored files that it extends
     repacks: dict[int, str] = field(default_factory=dict)  # source id -> digest of a source with the same text
 
 
 def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iterator[list[InputFile]]:
-    """Runs of files, in order, that are each worth one task."""
+    """Split the files, in order, into groups that are each large enough for one task."""
     target = min(max(sum(file.size for file in files) // at_least, smallest), _LARGEST_SHARE)
     share: list[InputFile] = []
     size = 0
@@ -103,7 +103,7 @@ def stage(task: Task, scratch: Path | None = None) -> Staged:
     for source in staged.loaded.sources:
         file = by_name[source.name]
         source.digest, source.size, source.reading = digests[file], file.size, reading_digest(task.reading)
-        # Rotation compresses a log, so its earlier selves are known by their text and not by their bytes.
+        # Rotation compresses a log, so its earlier versions are recognised by their text and not by their bytes.
         related = [known for known in task.known if known.head == source.head]
         codec = containers.container_of(file.path)
         is_packed = codec in ("gzip", "zstd")

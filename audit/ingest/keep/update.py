@@ -62,7 +62,7 @@ class Update:
         merger = Merger(store, self.replace, leaving=doomed)
         unchanged = self._add(workspace, files, merger) if files else {}
         older, reading = store.older_digests, reading_digest(self.reading)
-        # Last, so that a run that fails has dropped nothing.
+        # This comes last, so that a run that fails has dropped nothing.
         if doomed:
             store.remove([source.source_id for source in doomed])
         pruned = store.prune(self.prune_before) if self.prune_before else 0

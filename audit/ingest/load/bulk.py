@@ -20,7 +20,7 @@ Shape = dict[str, Any]  # as json_transform takes it: TEXT, a Shape, or a list o
 
 
 def bulk_fields(plan: Plan) -> TextFields:
-    """Besides its values, it takes $files and $source_ids."""
+    """The query that reads a plan's text fields. The caller must also bind $files and $source_ids."""
     return _Reader(plan).fields
 
 

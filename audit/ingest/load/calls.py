@@ -20,7 +20,7 @@ from audit.ingest.open.documents import Document
 from audit.ingest.open.layouts import SSE, OpenedFile
 from audit.model import Row
 
-# What an object says of every call under it. Its own id, tokens or error belong to none of them.
+# The fields that a call inherits from an object around it. That object's id, tokens and error are not inherited.
 _SHARED = frozenset({
     "route_id", "provider_family", "model_alias", "max_output_units", "action_scope", "policy_class", "labels",
     "tenant", "release", "environment", "user", "user_key",
@@ -163,7 +163,7 @@ def _text(value: Any) -> str | None:
 
 
 def _digest(found: Body | Folded) -> Row:
-    """As the macro `digest` gives it."""
+    """The same hash as the SQL macro `digest` gives."""
     body = found.body if isinstance(found, Folded) else found
     keys = ("id", "time", "model", "provider", "input", "output", "reasoning", "cap", "latency", "cost")
     digest: Row = {key: _text(getattr(body, key)) for key in keys}

@@ -38,9 +38,9 @@ class Frame(NamedTuple):
     """An object on the way from a document to a call."""
 
     value: Row
-    key: str = ""  # under which it lies
-    is_one_of_many: bool = False  # so that what lies around it is about other calls too
-    is_plain: bool = True  # it is in the file just as it is here
+    key: str = ""  # its key in the object around it
+    is_one_of_many: bool = False  # if so, the objects around it describe other calls too
+    is_plain: bool = True  # it did not have to be decoded or reshaped
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class Finder:
         return any(True for steps in self._reasons for _ in mapped_values(frame, steps))
 
     def _is_mapped(self, row: Row) -> bool:
-        """A row of the user's own shape is a call even where its reason is missing."""
+        """Whether the user's field mapping fits this row. If so, it is a call even where its reason is missing."""
         if any(EVERY in steps for steps in self._reasons):
             return False
         return any(True for steps in self._mapped for _ in values_at(row, steps)) and bool(

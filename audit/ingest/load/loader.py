@@ -161,7 +161,7 @@ class Loader:
         return load
 
     def _head(self, sample: list[Document]) -> str:
-        """A digest of the first row. Stores keep it, so it must stay as it is."""
+        """A digest of the first row. Stores keep it, so the way that it is computed must never change."""
         first = next((document for document in sample if document.value), None)
         row = first and first.value
         if first and (found := self.reader.finder.sightings(first)) and not found[0].format.within:
@@ -204,7 +204,10 @@ class Loader:
             self._settle(by_id[row["source_id"]], plan, row["positions"], row["unknown"], may_replan)
 
     def _settle(self, load: FileLoad, plan: Plan, positions: list[int], unknown: list[int], may_replan: bool) -> None:
-        """``positions`` are the rows with no ending. Those ``unknown`` do not even look like calls to the engine."""
+        """Read again the rows at ``positions``, where the engine found no ending.
+
+        In those ``unknown`` it found no call.
+        """
         if len(positions) > _MANY_LEFT:
             late = list(load.opened.documents({*positions[:: len(positions) // 300]}))
             sample = [*islice(load.opened.documents(), self.sample_size), *load.opened.probes(), *late]
@@ -222,7 +225,10 @@ class Loader:
             self._through_python(load, self._doubtful_rows(load, positions))
 
     def _doubtful_rows(self, load: FileLoad, positions: list[int]) -> Iterator[Document]:
-        """Those rows; and from where a stream begins, every row, since the engine may have taken its other pieces."""
+        """The rows at ``positions``.
+
+        Once a stream begins, every later row too, since the engine may have taken its events.
+        """
         for position, row in groupby(load.opened.documents({*positions}), lambda document: document.position):
             documents = list(row)
             if any(map(self.reader.begins_a_stream, documents)):

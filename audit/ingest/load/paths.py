@@ -99,7 +99,7 @@ def _nested(flat: Row) -> Row:
 
 
 class _Branch(dict[str, Any]):
-    """An object that nesting made, and so may change."""
+    """An object that was built from dotted keys. It is not the log's own, so it is safe to change."""
 
 
 def _with_lists(value: Any) -> Any:
@@ -152,7 +152,7 @@ def raw_steps(value: Any, steps: Steps) -> Steps | None:
 
 @dataclass
 class PathTree:
-    """Many paths at once. Reading an object then costs by its own keys, and not by the paths that are sought."""
+    """Many paths merged into a tree, so that reading an object takes time by its own keys and not by the paths."""
 
     branches: dict[str, "PathTree"] = field(default_factory=dict)
     ends: list[tuple[str, int, str]] = field(default_factory=list)  # the name, the path's rank, and the path

@@ -49,7 +49,7 @@ def plan_for(file: OpenedFile, sample: Sequence[Document], finder: Finder, readi
     ]
     if not format.is_bulk or len(fitting) < _USUAL_SHARE * len(found):
         return None
-    # Rows with the same keys mostly have the same shape below them too, so a few of each will do.
+    # Rows with the same keys mostly have the same nested shape too, so up to four of each are checked.
     distinct = list({(tuple(row), i % 4): (row, seen) for i, (row, seen) in enumerate(fitting)}.values())
     places = [_place(row, seen) for row, seen in fitting]
     mapped = [_mapped(item.paths, distinct) for item in (*reading.fields.values(), *reading.labels.values())]

@@ -66,7 +66,7 @@ def filled_columns(format: Format, text: TextFields, reading: Reading, only: Seq
 
 
 def insert(format: Format, text: TextFields, reading: Reading, columns: Sequence[str]) -> str:
-    """Besides ``text.values``, it takes $source_ids and $names."""
+    """The load's INSERT. The caller binds ``text.values``, $source_ids and $names."""
     mapped = [
         *((name, False, item) for name, item in reading.fields.items()),
         *((name, True, item) for name, item in reading.labels.items()),

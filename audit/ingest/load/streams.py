@@ -17,7 +17,7 @@ _LAST_WINS = ("model", "input", "output", "reasoning", "cap", "latency", "cost")
 
 @dataclass(frozen=True)
 class Folded:
-    context: object  # that of the response's first event
+    context: object  # what the caller passed with the response's first event
     body: Body
     bytes_emitted: int  # for each choice
     stream_started: bool
@@ -191,6 +191,6 @@ def _ending_of(body: Body) -> Body:
 
 
 def _without_text(error: object) -> dict[str, Any]:
-    """An error's message may quote the prompt."""
+    """The error without its message, which may quote the prompt."""
     parts = {"code": error_name(error), "status_code": error_status(error)}
     return {key: part for key, part in parts.items() if part is not None}

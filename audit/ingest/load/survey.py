@@ -38,7 +38,7 @@ _OTHER_NAMES = {
     "input_units": r".*(prompt|input|context)tokens?(count)?|tokensin",
     "output_units": r".*(completion|output|generated|candidates)tokens?(count)?|tokensout",
 }
-# A key may be data, such as an address, a prompt or an API key. One that is surely a key is made of words.
+# A key may itself be private data, such as an address or an API key. Only keys made of plain words are shown.
 _KEY = re.compile(r"[@$]?[A-Za-z_]{1,40}(\d{0,2}[_-][A-Za-z_]{1,40}){0,6}\d{0,2}(\[[0*]\])*|\d{1,2}")
 _NAMES_AN_ENDING = re.compile(r"reason|finish|stop|end|why|terminat", re.IGNORECASE)
 # Any job or command ends with one of these, so they do not show that a model is behind a field.
@@ -61,7 +61,7 @@ def survey(file: OpenedFile, sample: list[Document], config: Config) -> Survey:
     columns = {key for key in (rows[0] if len(rows) > 1 else ()) if all(key in row for row in rows)}
 
     def is_name(path: str) -> bool:
-        """Only a column, which every row has, may have spaces in its name."""
+        """Whether a key is safe to show as a name. Only a column, which every row has, may have spaces in it."""
         is_column = path in columns and path.count(" ") < 4
         return all(map(_KEY.fullmatch, re.split(r"[. ]" if is_column else r"\.", path)))
 

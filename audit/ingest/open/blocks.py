@@ -78,7 +78,7 @@ def _members(name: str, window: "_Window", outer: Row) -> Iterator[tuple[Row | N
 
 
 class _Window:
-    """A stretch of the text that moves on as it is used. An error costs time by its length, so it stays short."""
+    """A sliding window on the text. It is kept short, because a JSON error takes time in proportion to its length."""
 
     def __init__(self, text: TextIO) -> None:
         self._source, self._text, self.at = text, "", 0

@@ -53,7 +53,10 @@ def opened(name: str, path: Path, codec: str, *, past_hole: bool = False) -> Ite
 
 
 def verify(name: str, path: Path, container: str) -> None:
-    """DuckDB reads a cut zstd file, a wrong gzip checksum and a flipped Parquet byte in silence."""
+    """Check that a file is whole.
+
+    DuckDB does not notice a cut zstd file, a wrong gzip checksum or a flipped Parquet byte.
+    """
     if container != PARQUET:
         with opened(name, path, container) as stream:
             while stream.read(_CHUNK):

@@ -28,7 +28,7 @@ class NotALog(AuditError):
     def __init__(self, message: str, *, harmless: bool = False, quiet: bool = False) -> None:
         super().__init__(message)
         self.harmless = harmless or quiet  # no calls can be hiding in it
-        self.quiet = quiet  # so plainly no log that only `inspect` mentions it
+        self.quiet = quiet  # it is clearly not a log, so only `inspect` mentions it
 
 
 def too_large(name: str) -> AuditError:

@@ -169,7 +169,7 @@ def _layout(text: str, column_names: Collection[str]) -> tuple[str | None, table
 
 
 def _is_document(file: InputFile, text: str, column_names: Collection[str]) -> bool:
-    """A README can quote a response. Its name counts only where its content does not begin like a log's."""
+    """Whether it is a document, such as a README that quotes a response. A file that begins like a log is never one."""
     if file.named or not file.name.lower().endswith(_DOCUMENTS):
         return False
     first = text.lstrip().partition("\n")[0]

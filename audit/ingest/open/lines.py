@@ -13,7 +13,7 @@ from audit.model import Row
 _BLANK = " \t\r\n\v\f"  # as DuckDB has it, so that both number the rows alike
 _OPENING = re.compile(r'\{\s*"([^"]{0,200})')
 _MOST_TRIES = 20  # in one line, so that a cut line full of objects takes linear time
-_SHOW_THE_KEYS = 8  # the first rows, by whose keys a row in a damaged line is told from a nested object
+_SHOW_THE_KEYS = 8  # how many first rows supply the keys that tell a row from a nested object in a damaged line
 _LOGGERS_TIME = re.compile(r"\W?(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)")
 _SIGN_OF_DAMAGE = re.compile(
     r'\{\s*"|"\s*:\s*["\d{\[tfn]|(finish|stop|done)_?reason|^\s*\{|[\x00-\x08\ufffd]', re.IGNORECASE

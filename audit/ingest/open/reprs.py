@@ -50,7 +50,7 @@ def parse_repr(text: str) -> object | None:
 
 
 def reprs_in(line: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    """The start, end and value of each outermost repr. What was read once, even in vain, is not read again."""
+    """The start, end and value of each outermost repr. Text that failed to parse is not scanned again."""
     position = 0
     while found := _START.search(line, position):
         start = found.start()
@@ -77,7 +77,7 @@ def _fields(text: str, position: int) -> tuple[dict[str, Any] | None, int, int]:
         if value is _NOTHING or is_word or is_part:
             break
         fields[name[1]], end = value, position
-    # Plain values alone are what any log line has.
+    # Any log line can have `a=1 b=2`, so plain values alone do not make a repr.
     return fields if any(isinstance(it, dict | list) for it in fields.values()) else None, end, position
 
 
@@ -185,7 +185,7 @@ def _object(name: str, items: list[Any], named: dict[str, Any]) -> Any:
 
 
 def _iso_text(name: str, parts: list[Any], zone: Any) -> str | None:
-    """None where the zone's offset is not told, since a time without it would be taken for UTC."""
+    """A datetime's repr as ISO text. None if its zone's offset is not given, since it would then be taken for UTC."""
     try:
         if name == "date":
             return date(*parts).isoformat()

@@ -46,7 +46,7 @@ def find_header(text: str, known_names: Collection[str]) -> Header | None:
 
 
 def _judged(line: int, delimiter: str, names: list[str], known: int, lines: list[str]) -> Header:
-    # A blank or repeated name gets its place for a name, so that every column has its own.
+    # A column with a blank or repeated name is named by its position, so that all names differ.
     folded = [name.lower() for name in names]
     unique = [name if name and folded.index(name.lower()) == i else f"column {i + 1}" for i, name in enumerate(names)]
     below = [cells for _, cells in rows_under(Header(line, delimiter, tuple(unique), False), lines) if cells]

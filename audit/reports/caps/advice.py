@@ -1,4 +1,4 @@
-"""The next step for one route's cap: a size that was seen to do, the cap before, or an estimate."""
+"""The next step for one route's cap: a size that was seen to be enough, the cap before, or an estimate."""
 
 import math
 from collections.abc import Mapping
@@ -221,6 +221,6 @@ def _with_cost(row: CapAdvice, today: Today, curve: Survival, facts: Facts) -> C
 
 
 def _rounded(tokens: float) -> int:
-    """Up, by at most 3%."""
+    """A cap rounded up to a tidy number, by at most 3%."""
     step = 2 ** max(int(math.log2(max(tokens, 1))) - 5, 0)
     return int(max(math.ceil(tokens / step) * step, 1))

@@ -1,4 +1,4 @@
-"""Cap advice, shown."""
+"""Turns cap advice into a Report."""
 
 from audit.model import Column, Finding, Report, Section
 from audit.phrases import counted, percent

@@ -38,7 +38,7 @@ class Today:
 
     @property
     def floor(self) -> float:
-        """The least that the cut rate can be."""
+        """The lower end of the cut rate's 95% interval."""
         return wilson(self.cuts, self.answers)[0]
 
 
@@ -113,7 +113,7 @@ def _previous(answers: Arrays, cap: int, in_force: int) -> PreviousCap | None:
 
 
 def _pooled(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """Each answer's group, numbered. Groups too small to have a tail of their own are one."""
+    """The number of each answer's group. Groups too small for their own estimate are pooled as -1."""
     _, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
     largest = [i for i in np.argsort(-counts, kind="stable")[:_MOST_GROUPS] if counts[i] >= _FEWEST_IN_GROUP]
     return np.where(np.isin(index, largest), index, -1)
@@ -133,7 +133,10 @@ def _still_alike(answers: Arrays, usable: Flags, changed: int) -> NDArray[np.int
 
 
 def _changed_from(is_long: Flags, seconds: NDArray[np.float64]) -> int:
-    """Longer answers count at once. Shorter ones must last, since a cap sized in a lull is soon too small."""
+    """The index at which lengths last changed, or 0.
+
+    A fall must last, since a cap sized in a lull is soon too small.
+    """
     first = last_change(is_long, seconds)
     if first and is_long[first:].mean() < is_long[:first].mean() and seconds[-1] - seconds[first] < 2 * DAY:
         return first if not is_long[first:].any() and len(is_long[first:]) * is_long[:first].mean() >= 50 else 0

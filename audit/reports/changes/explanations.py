@@ -123,7 +123,10 @@ class Comparison:
         return {dimension: parts for dimension, parts in found.items() if self._came_in_time(dimension, parts)}
 
     def _came_in_time(self, dimension: str, parts: Split) -> bool:
-        """A cause comes before its effect. A label that only follows time splits any change, wherever it lies."""
+        """Whether a slice arrived in time to cause the change.
+
+        Else any label that follows time, such as a release, would fit.
+        """
         rows, carrier = self.slices[dimension], parts.by_mix
         arrival = next(row.first_seen for row in rows if row.value == carrier.value)
         lasting = [row for row in rows if min(row.n_before / self.before.n, row.n_after / self.after.n) >= 0.002]
@@ -206,7 +209,7 @@ def _explanations(comparison: Comparison, splits: dict[str, Split]) -> Iterator[
     if is_rise and about_limits and (evidence := _longer_outputs(before, after)):
         yield "longer_outputs", evidence
     for name, found in _by_mix(splits):
-        if name == _RELEASE:  # it says what shipped, and the explanations above say what that did
+        if name == _RELEASE:  # a release only names the deploy; the explanations above say what it did
             yield "traffic_mix", f"traffic moved: {_described(name, found.by_mix)}"
     if before.usual_cap and after.usual_cap and before.usual_cap != after.usual_cap:
         yield ("unexplained", f"the usual cap went from {before.usual_cap:,} to {after.usual_cap:,} tokens")

@@ -41,7 +41,7 @@ class MomentTest:
     rate_after: Annotated[float | None, "The rate in the stretch after it."]
     p_value: Annotated[float, "The chance of such a difference with no change."]
     detail: Annotated[str, "The evidence, in words."]
-    is_unseen: bool = False  # only naming the moment showed it
+    is_unseen: bool = False  # the detector missed it; only the test at this moment found it
 
     @property
     def rose(self) -> bool:
@@ -109,7 +109,7 @@ def present_moment(logs: ScopedLogs, at: TypedTime, changes: Changes, tests: lis
 
 
 def _meant(at: TypedTime) -> Edge:
-    """A named day is any time in it. A deploy takes a while to reach the traffic, and is often noted a little late."""
+    """The range that a named moment stands for: a whole day, or a margin for a deploy that is slow or noted late."""
     moment = at.moment.timestamp()
     return Edge(moment, moment, moment + DAY - 1) if at.whole_day else Edge(moment, moment - 600, moment + 1800)
 
@@ -145,7 +145,10 @@ def _at_turn(logs: ScopedLogs, turn: _Turn) -> MomentTest:
 
 
 def _tested(logs: ScopedLogs, series: Timeline, at: TypedTime, turns: list[_Turn]) -> MomentTest:
-    """The stretch before the moment against the one after. Known turns bound both, or it would see them instead."""
+    """Test the stretch before the moment against the one after.
+
+    Both stop at other known changes, which would distort it.
+    """
     moment, cut = at.moment.timestamp(), series.index(at.moment.timestamp())
     times = [turn.edge.moment for turn in turns]
     start = max((series.index(time) + 1 for time in times if time < moment), default=0)

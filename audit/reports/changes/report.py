@@ -77,7 +77,7 @@ def measure_changes(logs: ScopedLogs, metrics: list[Metric], by: Sequence[str] =
 
 
 def _can_judge(history: History) -> bool:
-    """Where hardly any answer has a reason, the few that do are the failed calls."""
+    """Whether enough answers have a reason. Where hardly any do, those few are the failed calls."""
     series = history.series
     has_reasons = history.metric.events == ("not_logged",) or series.n.sum() >= 0.1 * series.unlogged.sum()
     return bool(has_reasons and np.count_nonzero(series.n) >= _FEWEST_BUCKETS)
@@ -117,7 +117,7 @@ def present_changes(logs: ScopedLogs, measured: Changes) -> Report:
 
 
 def change_findings(logs: ScopedLogs, measured: Changes) -> list[Finding]:
-    """All but the incidents, which tell of every rise that matters, and of its end."""
+    """The findings other than incidents. Incidents already report every rise that matters, and its end."""
     found = [finding for step in measured.steps if (finding := _step_finding(logs, step, measured.incidents))]
     found += [finding for history in measured.histories for finding in _asides(logs, history, measured.incidents)]
     if measured.judged and max(len(item.series.n) * item.series.width for item in measured.histories) < 14 * DAY:

@@ -81,7 +81,10 @@ def history_of(metric: Metric, series: Timeline, hourly: Timeline | None = None)
 
 
 def _with_bursts_as_spikes(detection: Detection, series: Timeline) -> Detection:
-    """On a route with hardly any events, even a clipped burst passes for an incident of the shortest length."""
+    """Reclassify short bursts as spikes.
+
+    With very few events, the detector takes even a clipped burst for an incident.
+    """
     changes, spikes = list(detection.changes), set(detection.spikes)
     for rise, fall in pairwise(detection.changes):
         events = series.k[rise.index : fall.index]

@@ -86,7 +86,7 @@ def measure_steps(logs: ScopedLogs, found: list[History]) -> Iterator[Step]:
 def _step(series: Timeline, shift: Shift, comparison: Comparison) -> Step:
     before, ramp, after = comparison.before, comparison.ramp, comparison.after
     rate_before, rate_after = before.k / before.n, after.k / after.n
-    # Cuts lag a new cap by chance; the first record that asked for it does not.
+    # The first cut can come well after a new cap, so the first call that asked for the cap dates it better.
     new_cap = before.event_cap_first_seen or after.event_cap_first_seen
     is_lower = (after.event_cap or math.inf) < (before.usual_cap or 0)
     if not is_lower or (new_cap or 0) < max(shift.earliest - DAY, (shift.since + shift.earliest) / 2):

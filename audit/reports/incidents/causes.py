@@ -1,4 +1,4 @@
-"""What each episode goes with. Steps that have one cause, as a staged rollout has, become one episode."""
+"""The likely cause of each episode. Steps with one cause, as in a staged rollout, become one episode."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,7 +46,7 @@ def merged(traffic: Traffic, causes: list[Cause]) -> list[Cause]:
             continue
         first, first_cause = kept[i]
         cap = first.cap and episode.cap and _followed_by(first.cap, episode.cap)
-        # The first cap's end was only the start of the second.
+        # If one lowered cap replaced another, the episode lasts until the second one ends.
         first = replace(first, end=episode.end, until=episode.until) if cap else first
         whole = replace(first, cap=cap or first.cap, later_rises=(*first.later_rises, episode.onset))
         kept[i] = whole, _of_cap(cap) if cap else first_cause
@@ -67,7 +67,7 @@ def _goes_on(traffic: Traffic, earlier: Cause, episode: Episode, cause: Explanat
     if first.cohort != episode.cohort:
         return False
     found, last = sides(traffic, first), (first.onset, *first.later_rises)[-1]
-    # Drift must not lend its date to what follows it.
+    # A small or much earlier rise is drift. Merging with it would date the later incident too early.
     is_stage = (
         odds_ratio(found.rate_before, found.rate_after) >= 3 and episode.onset.moment - last.moment <= _LONGEST_STAGE
     )

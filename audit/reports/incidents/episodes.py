@@ -79,7 +79,7 @@ class Sides:
 
     @property
     def back(self) -> float:
-        """A rate is back once it has come four fifths of the way."""
+        """The rate that counts as recovered: four fifths of the way back to the old one."""
         return self.rate_before + 0.2 * (self.rate_after - self.rate_before)
 
 
@@ -90,7 +90,7 @@ def is_late(traffic: Traffic, cohort: Cohort) -> bool:
 
 
 def arrival(traffic: Traffic, cohort: Cohort) -> Edge:
-    """A slice's first answer. It may have been on its way for three of its usual waits."""
+    """When a slice arrived: at its first answer, or up to three of its usual gaps between answers earlier."""
     first = np.flatnonzero(traffic.members(cohort))[:10]
     earliest = traffic.seconds[max(first[0] - 3 * (first[-1] - first[0] + 1) // len(first), 0)]
     return Edge(float(traffic.seconds[first[0]]), float(earliest), float(traffic.seconds[first[0]]))
@@ -139,6 +139,6 @@ def last_lull(traffic: Traffic, episode: Episode, among: Flags, times_longest: f
     if tail is None:
         return None
     start, evidence = tail
-    # The fix came after the last event, and within three of the usual waits for another.
+    # The fix came after the last event, and within three times the usual gap between events.
     latest = min(start + math.ceil(3 / events[:start].mean()), len(seconds) - 1)
     return Edge(float(seconds[start]), float(seconds[start - 1]), float(seconds[latest])), evidence

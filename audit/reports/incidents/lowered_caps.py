@@ -132,7 +132,7 @@ def _with_end(traffic: Traffic, episode: Episode, end: Edge, last_high: np.intp)
 
 
 def _is_confined(traffic: Traffic, limit: _Limit, episode: Episode) -> bool:
-    """A slice's cap fell while the others' stayed; or the route's fell, and not by a newcomer's own choice."""
+    """Whether the cap fell for just this slice; or, for a route, not only because a new caller brought a low one."""
     before, during = (
         traffic.between(episode.since, episode.onset.earliest),
         traffic.between(episode.settled, episode.until),

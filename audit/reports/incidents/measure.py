@@ -123,7 +123,7 @@ def _since_last_shift(traffic: Traffic, episode: Episode, history: History | Non
 
 
 def _since(traffic: Traffic, episode: Episode, turns: list[Edge]) -> Episode:
-    """Older trouble is no part of the rate before."""
+    """Start the episode's "before" after any earlier change, so that an older incident does not raise the old rate."""
     for turn in turns:
         later = replace(episode, since=max(episode.since, turn.moment))
         is_enough = sides(traffic, later).before >= _ENOUGH_BEFORE
@@ -202,7 +202,7 @@ def _incident(traffic: Traffic, metric: Metric, explained_episode: Cause, episod
 
 
 def _newest_rate(traffic: Traffic, members: Flags, start: float, stop: float) -> float:
-    """In the last 200 answers of a stretch, or as many as should hold 30 events."""
+    """The rate in the last 200 answers of a stretch, or in as many as should hold 30 events."""
     window = traffic.between(start, stop)
     hits = traffic.events[window][members[window]]
     return float(hits[-max(200, round(30 * len(hits) / max(int(hits.sum()), 1))) :].mean())

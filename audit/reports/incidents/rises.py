@@ -13,7 +13,7 @@ from audit.stats.arrays import dense
 from audit.stats.stretches import SURE, strongest_stretch
 
 _FEWEST_EVENTS = 5
-_WORTH_A_SEARCH = 20  # a deviance that is too low for the detector to find anything
+_WORTH_A_SEARCH = 20  # below this deviance the detector finds nothing, so it is not run
 
 
 def slice_histories(routes: Sequence[tuple[History, Traffic]]) -> list[dict[Cohort, History]]:
@@ -63,7 +63,7 @@ def rises(traffic: Traffic, cohort: Cohort | None, history: History) -> Iterator
 
 
 def new_backends(traffic: Traffic) -> Iterator[Episode]:
-    """A model or provider that was worse from its first answer has no step in its own series."""
+    """Episodes for models and providers that were worse from their first answer, and so show no step of their own."""
     for cohort in traffic.cohorts(traffic.events, _FEWEST_EVENTS):
         if cohort.dimension not in BACKENDS or not is_late(traffic, cohort):
             continue

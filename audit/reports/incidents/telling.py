@@ -46,7 +46,7 @@ _LISTED_BY = {
 
 
 def slice_name(confined: Confined) -> str:
-    """As --where takes it."""
+    """The slice's name, as --where takes it."""
     return next((short for short, name in SHORT_NAMES.items() if name == confined.dimension), confined.dimension)
 
 

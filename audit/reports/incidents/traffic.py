@@ -96,7 +96,10 @@ class Traffic:
 
     @cached_property
     def dimensions(self) -> list[str]:
-        """Those that split this route. A label that only follows time, as a release does, names no slice."""
+        """The dimensions that split this route into slices.
+
+        A label that only follows time, as a release does, is left out.
+        """
         varied = [name for name in self.facets.names if np.ptp(self.codes(name))]
         if self.facets.is_chosen:
             return varied
@@ -119,7 +122,7 @@ class Traffic:
         arrived = []
         for code in np.setdiff1d(codes[window], [0, *earlier]) if len(earlier) else ():
             first = window.start + int(np.argmax(codes[window] == code))
-            if np.mean(codes[first : first + 200] == code) >= 0.03:  # and is no straggler
+            if np.mean(codes[first : first + 200] == code) >= 0.03:  # it took real traffic, and was not one stray call
                 arrived.append(int(code))
         return self.facets.value(Cohort(RELEASE, arrived[0])) if len(arrived) == 1 else None
 

@@ -59,7 +59,7 @@ class Item:
 class _Problem:
     findings: list[Finding]
     incident: Incident | None = None
-    echoes: tuple[Finding, ...] = ()  # they only say the same again
+    echoes: tuple[Finding, ...] = ()  # findings that only repeat the others
 
     @property
     def slice(self) -> Confined | None:
@@ -150,7 +150,7 @@ def _hosts(week: ScopedLogs, review: Review, problems: list[_Problem], finding: 
 
 
 def _are_apart(one: Finding, other: Finding) -> bool:
-    """Two tenants, or two models, have no answer in common."""
+    """Whether two findings are about different values of one dimension, such as two tenants, and so share no answer."""
     return bool(one.within and other.within and one.within[0] == other.within[0] and one.within != other.within)
 
 

@@ -137,7 +137,7 @@ def high_rate_findings(week: ScopedLogs, review: Review) -> Iterator[Finding]:
 
 
 def waived_rule_findings(week: ScopedLogs, review: Review) -> Iterator[Finding]:
-    """A note for each rule and route with waived violations, which give no alert to make a note of."""
+    """A note for each rule and route with waived violations. They raise no alert, so the review would not list them."""
     waivers, meanings = in_force(week), {rule.name: rule.meaning for rule in rules()}
     if not any(outcome.waived for outcome in review.violations.outcomes):
         return

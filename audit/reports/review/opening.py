@@ -9,7 +9,7 @@ from audit.reports.review.measure import WEEK, Review, Toll
 from audit.store.scoped import ScopedLogs
 from audit.times import brief
 
-# What may hide cuts from every check.
+# Findings that mean some cuts may be missing from the logs altogether.
 _BLIND_SPOTS = (findings.ROUTE_SILENT.id, findings.GAP_IN_LOGS.id, findings.VALUE_VANISHED.id)
 
 

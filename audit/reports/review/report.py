@@ -1,4 +1,4 @@
-"""The review, shown."""
+"""Turns the review's measurements into a Report."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -118,7 +118,7 @@ def present_review(logs: ScopedLogs, review: Review | None) -> Report:
 
 
 def _incident_finding(logs: ScopedLogs, incident: Incident, since: datetime) -> Finding:
-    """An incident fails one review. After that it stays on the list, as a warning."""
+    """An incident's finding: an alert in the review of the period in which it began, and a warning in later ones."""
     finding, status = telling.incident_finding(logs, incident), status_of(incident, since)
     if status is None or (status == OPEN and not incident.is_serious):
         return replace(finding, id=findings.OLD_CHANGE.id, severity="note")

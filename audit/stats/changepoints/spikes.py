@@ -31,7 +31,7 @@ def recent_rise(raw: Series, model: Model, size: int) -> tuple[float, int]:
     history = int(np.searchsorted(raw.position, size - 2))
     if history == len(raw) or history < _MIN_HISTORY:
         return 1.0, max(size - 1, 0)
-    # Shrunk to nothing, the last buckets get their cycle multipliers but have no say in the fit.
+    # The last buckets get almost no weight, so they receive cycle multipliers but do not affect the fit.
     weight = np.where(np.arange(len(raw)) < history, 1.0, TINY)
     past = replace(model.series, n=raw.n * weight, k=model.series.k * weight)
     fitted = fit(past, [cut for cut in model.cuts if cut <= history - MIN_RUN])

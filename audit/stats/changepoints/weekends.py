@@ -78,7 +78,7 @@ def _likeliest_weekend(model: Model, dispersion: float) -> Mask | None:
         other, other_expected = max(total - events[start], 0), max(total - expected[start], 0)
         if inside.all() or not _is_modest(events[start], expected[start], other, other_expected, dispersion):
             continue
-        # At either end of the data a weekend looks just like a step, so traffic has to vouch for it.
+        # At either end of the data a weekend looks just like a step, so the traffic must look like a weekend's too.
         margin = max(length // 4, 1)
         at_edge = inside[slot < margin].any() or inside[slot > slot[-1] - margin].any()
         traffic = np.bincount(inside, series.n, 2) / (np.bincount(inside, usual, 2) + TINY)
