@@ -72,7 +72,7 @@ REPORTS = [
     ["unmapped"],
     ["changes"],
     ["caps"],
-    ["compare", "--old", "day=2026-09-21", "--new", "day=2026-09-23"],
+    ["compare", "--old", "weekday=Monday", "--new", "weekday=Tuesday"],
     ["violations"],
     ["review"],
     ["records", "--unrecovered"],

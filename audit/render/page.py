@@ -61,7 +61,7 @@ def _parts(report: Report, view: View) -> Iterator[str]:
 
 
 def _period_title(report: Report, view: View) -> str | None:
-    if not report.is_digest or "since" not in report.details:
+    if not report.is_digest or not report.details.get("since"):
         return None
     since, until = (report.details[key].astimezone(view.zone) for key in ("since", "until"))
     last = until - timedelta(microseconds=1)
