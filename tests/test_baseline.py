@@ -201,3 +201,15 @@ def test_bursts_are_rarely_taken_for_a_new_level():
     totals = np.full(len(hours), 200)
     starts = [present_start(hours, totals, rng.binomial(totals, rng.beta(1, 50, len(hours)))) for _ in range(200)]
     assert np.count_nonzero(starts) <= 4
+
+
+@pytest.mark.parametrize(
+    ("command", "first"),
+    [
+        ("baseline", "route_id,group,records,generations,truncated,interrupted,no_reason,suspected,rate,rate_low,"),
+        ("review", "route_id,group,records,generations,truncated,interrupted,no_reason,suspected,rate,rate_low,"),
+        ("caps", "route_id,cap,cap_inferred,recommended_cap,advice,generations,cut_rate,misses_target,"),
+    ],
+)
+def test_csv_columns_keep_their_places(command, first):
+    assert audit(command, write("log.jsonl", [call()]), "--format", "csv").out.startswith(first)

@@ -174,3 +174,13 @@ def test_a_timer_does_not_hide_the_advice_for_real_cuts(ending):
 def test_an_observed_cap_is_said_to_hold_for_the_traffic_seen():
     (note,) = findings(report("caps", write("log.jsonl", traffic(1000)), "--target", "1%"), "caps_drift")
     assert "holds for the traffic seen" in note["message"]
+
+
+@pytest.mark.parametrize("time", [None, "2026-09-01T00:00:00Z"])
+def test_cuts_that_share_a_time_and_have_no_id_are_all_counted(time):
+    rows = [
+        row | {"timestamp": time, "request_id": None, "input_units": None, "latency_ms": None}
+        for row in traffic(2000, cap=600)
+    ]
+    cuts = sum(row["native_reason"] == "length" for row in rows)
+    assert advice(rows)["cut_rate"] == cuts / len(rows)

@@ -210,3 +210,13 @@ def test_the_python_method_gives_the_commands_answer():
         with pytest.raises(AuditError, match="selects no record"):
             logs.compare("model=a", "model=c")
     assert audit(*expected["next_command"].split()[1:]).code == 0
+
+
+def test_one_untimed_call_does_not_change_the_comparison():
+    rows = traffic(3000, cap=700, change=lambda row, day, _: row.update(model_alias="old" if day < 7 else "new"))
+    stray = rows[0] | {"timestamp": None, "request_id": "stray"}
+    (plain,), (mixed,) = (
+        report("compare", write("log.jsonl", log), "--old", "model=old", "--new", "model=new")["comparisons"]
+        for log in (rows, [*rows, stray])
+    )
+    assert (mixed["ratio_low"], mixed["detail"]) == (plain["ratio_low"], plain["detail"])

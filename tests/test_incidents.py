@@ -291,7 +291,7 @@ def test_with_action_ids_the_command_lists_what_is_still_to_re_run():
     actions = np.arange(len(route.time))
     retried = np.flatnonzero(route.cut[:-1] & ~route.cut[1:] & (route.draw[:-1] < 0.5))
     actions[retried + 1] = retried
-    log = route.save(action_id=actions.astype(str))
+    log = route.save(action_id=actions.astype(str), attempt=np.arange(len(actions)) - actions)
     (found,) = incidents(changes(log))
     page = audit("changes", log, "--format", "markdown").out
     listed = records(*shlex.split(page.split("`audit records ")[1].split("`")[0]))

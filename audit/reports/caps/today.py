@@ -108,7 +108,7 @@ def _previous(answers: Arrays, cap: int, in_force: int) -> PreviousCap | None:
     until = float(answers["seconds"][in_force])
     is_higher = 0.95 * old > cap and 2 * count >= len(earlier) and until > 0
     cuts = answers["is_cut"][answers["cap"] == old]
-    floor = wilson(cuts.sum(), len(cuts))[0]
+    floor = wilson(int(cuts.sum()), len(cuts))[0]
     return PreviousCap(old, until, float(answers["seconds"][-1]) - until, floor) if is_higher else None
 
 
