@@ -182,5 +182,5 @@ def test_cuts_that_share_a_time_and_have_no_id_are_all_counted(time):
         row | {"timestamp": time, "request_id": None, "input_units": None, "latency_ms": None}
         for row in traffic(2000, cap=600)
     ]
-    cuts = sum(row["native_reason"] == "length" for row in rows)
+    cuts = sum(row["output_units"] == 600 for row in rows)  # with any that say stop at the cap
     assert advice(rows)["cut_rate"] == cuts / len(rows)
