@@ -130,6 +130,8 @@ def _sections(week: ScopedLogs, review: Review, items: list[Item], incidents: li
         route.row() | as_row(measure.against_past(route, review.past.get(route.route_id)))
         for route in review.week.routes
     ]
+    with_items = {item.route_id for item in items}
+    routes.sort(key=lambda row: (row["route_id"] not in with_items, row["against_past"] != "higher"))
     cards: dict[str, list[Row]] = {title: [] for title in (*_GROUPS.values(), "Waived")}
     for item in items:
         cards["Waived" if item.waived else _GROUPS[item.status]].append(_card(week, item))
