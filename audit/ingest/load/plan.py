@@ -18,6 +18,8 @@ from audit.phrases import squashed
 
 _USUAL_SHARE = 0.9  # of the sampled calls, that must have the plan's format
 
+_ENOUGH_FOR_ALWAYS = 200  # rows; in fewer, a key is often never empty by chance
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -60,7 +62,8 @@ def plan_for(file: OpenedFile, sample: Sequence[Document], finder: Finder, readi
     bodies += [()] * (() in places)
     read = {*format.trees[0].branches, *(squashed(place[0]) for place in bodies if place)}
     keys = sorted({key for row in rows for key, value in row.items() if value is not None and squashed(key) in read})
-    always = frozenset(key for key in keys if all(row.get(key) not in (None, "") for row in rows))
+    regular = keys if len(rows) >= _ENOUGH_FOR_ALWAYS else []
+    always = frozenset(key for key in regular if all(row.get(key) not in (None, "") for row in rows))
     as_text = frozenset(key.lower() for row in rows for key, value in row.items() if _is_json_text(value))
     codec = PLAIN if file.layout == CSV else file.codec
     columns = file.columns()
