@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo
 from audit.endings.states import STATE_WORDS
 from audit.model import Column, Row
 from audit.phrases import listed, percent
-from audit.times import brief, spoken
+from audit.times import brief
 
 NOTHING = "-"
-NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "change", "suggestion"})
+NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "suggestion"})
 # Control characters, and the marks that reorder or hide the text around them.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -75,14 +75,6 @@ def _interval(row: Row, low: float | None, zone: ZoneInfo) -> str:
     return f"{percent(low)} up" if row["rate_high"] is None else f"{percent(low)[:-1]}-{percent(row['rate_high'])}"
 
 
-def _onset(row: Row, onset: datetime, zone: ZoneInfo) -> list[str]:
-    earliest, latest = (brief(row[key], zone) for key in ("onset_earliest", "onset_latest"))
-    latest = latest.removeprefix(earliest[:-5])
-    if row["gradual"]:
-        return [f"gradually from about {spoken(onset, zone)}", f"roughly between {earliest} and {latest}"]
-    return [spoken(onset, zone), f"95% range: {earliest} to {latest}"]
-
-
 def _ending(row: Row, reason: str | None, zone: ZoneInfo) -> str:
     return f"{reason or 'no reason'} ({'hidden cut' if row['suspected'] else row['cause']})"
 
@@ -97,7 +89,6 @@ _OF_VALUE: dict[str, Callable[[Any], str | list[str]]] = {
     "rate": percent,
     "lines": list,
     "toml": list,
-    "change": lambda share: f"{'-' if share < 0 else '+'}{percent(abs(share))}",
     "list": lambda items: listed(items, 8),
     "tally": lambda counts: listed([f"{name} ({count:,})" for name, count in counts.items()], 8),
     "spark": _spark,
@@ -113,11 +104,8 @@ _OF_VALUE: dict[str, Callable[[Any], str | list[str]]] = {
 _OF_ROW: dict[str, Callable[[Row, Any, ZoneInfo], str | list[str]]] = {
     "judged_rate": _judged_rate,
     "interval": _interval,
-    "onset": _onset,
     "ending": _ending,
     "tokens": _tokens,
-    "before_after": lambda row, before, _: f"{percent(before)} before, {percent(row['rate_after'])} after",
-    "explanation": lambda row, name, _: f"{name}: {row['evidence']}",
     "cap": lambda row, cap, _: "" if cap is None else f"{cap:,}{' inferred' if row['cap_inferred'] else ''}",
     "suggestion": lambda row, cap, _: "" if cap is None or row["_has_room"] else f"{cap:,}{_BASES[row['basis']]}",
     "identity": lambda row, action, _: action or row["custom_id"] or row["request_id"] or f"row {row['position']}",

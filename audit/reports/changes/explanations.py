@@ -90,10 +90,6 @@ class Explanation:
     dimension: str | None = None
     carrier: Slice | None = None  # the slice that carries most of the change
 
-    @property
-    def carried_by(self) -> str | None:
-        return _described(self.dimension, self.carrier) if self.dimension and self.carrier else None
-
 
 @dataclass(frozen=True)
 class Comparison:

@@ -14,16 +14,15 @@ from audit.reports.changes.series import Timeline, bucket_width, bucketed_series
 from audit.reports.changes.steps import is_material
 from audit.reports.incidents.episodes import PROOF, Edge
 from audit.reports.incidents.measure import Incident
-from audit.reports.incidents.telling import for_whom, incident_sections, next_command, status
+from audit.reports.incidents.telling import brief_time, for_whom, incident_sections, next_command, status
 from audit.reports.quality import time_findings
-from audit.stats.changepoints import discoveries, step_at
+from audit.stats.changepoints import RANGE_DEVIANCE, discoveries, step_at
 from audit.stats.intervals import burstiness, wilson
 from audit.stats.stretches import answers_to_tell, rise
 from audit.store.scoped import ScopedLogs
-from audit.times import DAY, HOUR, TypedTime, brief, from_epoch, spoken
+from audit.times import DAY, HOUR, TypedTime, spoken
 
 YES, NO, UNSURE = "yes", "no", "too little data"
-_RANGE_DEVIANCE = 7.35  # the 95% point of the likelihood ratio for a change point
 _COLUMNS = (
     Column("route_id", "Route", "name"),
     Column("metric", "Metric"),
@@ -134,7 +133,9 @@ def _turns(changes: Changes, route: str, metric: str) -> list[_Turn]:
 
 def _at_turn(logs: ScopedLogs, turn: _Turn) -> MomentTest:
     edge, incident = turn.edge, turn.incident
-    detail = f"{_rates(turn.rates)}{for_whom(incident.slice if incident else None)}, from {_time(logs, edge.moment)}"
+    detail = (
+        f"{_rates(turn.rates)}{for_whom(incident.slice if incident else None)}, from {brief_time(logs, edge.moment)}"
+    )
     if incident and incident.fix and edge is incident.fix.moment:
         detail = f"{_rates(turn.rates)}{for_whom(incident.slice)}; {status(logs, incident)}"
         if incident.fix.needed:
@@ -154,7 +155,7 @@ def _tested(logs: ScopedLogs, series: Timeline, at: TypedTime, turns: list[_Turn
     start = max((series.index(time) + 1 for time in times if time < moment), default=0)
     stop = min((series.index(time) for time in times if time >= moment), default=len(series.n))
     nearest = sorted(times, key=lambda time: abs(time - moment))
-    instead = f"; it changed {listed([_time(logs, time) for time in nearest], 2)} instead" if times else ""
+    instead = f"; it changed {listed([brief_time(logs, time) for time in nearest], 2)} instead" if times else ""
     sides = [slice(start, max(cut, 0)), slice(max(cut, 0), stop)]
     totals, events = ([int(counts[side].sum()) for side in sides] for counts in (series.n, series.k))
     if not all(totals):
@@ -168,7 +169,7 @@ def _tested(logs: ScopedLogs, series: Timeline, at: TypedTime, turns: list[_Turn
     rates = events[0] / totals[0], events[1] / totals[1]
     # How well every other moment in the stretch would split it.
     fits = np.abs(rise(k.cumsum(), n.cumsum(), k.sum() - k.cumsum(), n.sum() - n.cumsum()))
-    alike = start + 1 + np.flatnonzero(fits >= fits.max() - _RANGE_DEVIANCE * burstiness(n, k))
+    alike = start + 1 + np.flatnonzero(fits >= fits.max() - RANGE_DEVIANCE * burstiness(n, k))
     is_unseen = test.p_value < 0.01 and is_material(*rates) and alike[0] <= cut <= alike[-1]
     stays_tiny = all(wilson(hits, total)[1] < 0.005 for hits, total in zip(events, totals, strict=True))
     is_open = any(turn.incident and turn.incident.ongoing and turn.edge.moment < moment for turn in turns)
@@ -179,7 +180,7 @@ def _tested(logs: ScopedLogs, series: Timeline, at: TypedTime, turns: list[_Turn
         detail += _others(logs, series.time(alike[0]), series.time(alike[-1]))
     elif test.p_value < 0.01:
         is_clear = True
-        detail += f"; but {_time(logs, series.time(start + 1 + int(fits.argmax())))} fits better"
+        detail += f"; but {brief_time(logs, series.time(start + 1 + int(fits.argmax())))} fits better"
     elif is_open and not is_clear:
         usual = min(turn.rates[0] for turn in turns)
         needed = max(answers_to_tell(usual, rates[0], PROOF) - totals[1], 1)
@@ -190,11 +191,7 @@ def _tested(logs: ScopedLogs, series: Timeline, at: TypedTime, turns: list[_Turn
 
 
 def _others(logs: ScopedLogs, earliest: float, latest: float) -> str:
-    return f"; any moment from {_time(logs, earliest)} to {_time(logs, latest)} fits as well"
-
-
-def _time(logs: ScopedLogs, seconds: float) -> str:
-    return brief(from_epoch(float(seconds)), logs.zone)
+    return f"; any moment from {brief_time(logs, earliest)} to {brief_time(logs, latest)} fits as well"
 
 
 def _rates(rates: tuple[float, float]) -> str:

@@ -6,16 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated
 
-import numpy as np
-
 from audit.reports.changes.explanations import Comparison, Window, comparisons, explain
 from audit.reports.changes.series import Timeline
 from audit.reports.changes.shifts import History, Shift
-from audit.stats.arrays import dense
 from audit.store.scoped import ScopedLogs
 from audit.times import DAY, from_epoch
-
-_CHART_POINTS = 40
 
 
 @dataclass(frozen=True)
@@ -45,11 +40,8 @@ class Step:
     gradual: Annotated[bool, "Whether the rate moved gradually, and not in one step."]
     recent: Annotated[bool, "Whether it lies in the last two hours."]
     material: Annotated[bool, "Whether it is large enough to matter."]
-    settled: datetime
     counts: tuple[int, int]  # events and answers, until the next change
-    carried_by: str | None
     reasons_lost: bool  # it rose only because other answers stopped logging a reason
-    trend: list[float | None]
     ongoing: Annotated[bool, "Whether it still holds."] = True
     ended: Annotated[datetime | None, "When it stopped."] = None
     restores: bool = False  # it only undoes the change before it
@@ -58,6 +50,15 @@ class Step:
 def is_material(before: float, after: float) -> bool:
     low, high = sorted((before, after))
     return high - low >= 0.05 or (high >= 1.2 * low and high - low >= 0.0005)
+
+
+def only_lost_reasons(before: tuple[int, int, int], after: tuple[int, int, int]) -> bool:
+    """If a rise vanishes once answers with no reason are counted, healthy endings just stopped being logged.
+
+    Each side is its events, its answers with a reason, and those with none.
+    """
+    old, new = (events / max(answers + unlogged, 1) for events, answers, unlogged in (before, after))
+    return after[2] > 0.1 * after[1] and new < 1.2 * old + 0.0005
 
 
 def measure_steps(logs: ScopedLogs, found: list[History]) -> Iterator[Step]:
@@ -91,15 +92,11 @@ def _step(series: Timeline, shift: Shift, comparison: Comparison) -> Step:
     is_lower = (after.event_cap or math.inf) < (before.usual_cap or 0)
     if not is_lower or (new_cap or 0) < max(shift.earliest - DAY, (shift.since + shift.earliest) / 2):
         new_cap = None
-    points = min(_CHART_POINTS, len(series.n))
-    place = np.arange(len(series.n)) * points // len(series.n)
     unlogged = [
         series.unlogged[max(series.index(start), 0) : series.index(stop - 1) + 1].sum()
         for start, stop in ((shift.since, shift.onset - series.width), (shift.settled, shift.until))
     ]
-    # If the rise vanishes once reasonless records are counted, healthy endings just stopped being logged.
-    among_all = before.k / (before.n + unlogged[0]), after.k / (after.n + unlogged[1])
-    reasons_lost = unlogged[1] > 0.1 * after.n and among_all[1] < 1.2 * among_all[0] + 0.0005
+    reasons_lost = only_lost_reasons((before.k, before.n, unlogged[0]), (after.k, after.n, unlogged[1]))
     explanation, since_onset = explain(comparison), [after, ramp] if ramp else [after]
     return Step(
         route_id=series.route_id,
@@ -121,13 +118,8 @@ def _step(series: Timeline, shift: Shift, comparison: Comparison) -> Step:
         gradual=shift.settled > shift.onset,
         recent=shift.recent,
         material=is_material(rate_before, rate_after),
-        settled=from_epoch(shift.settled),
         counts=(sum(side.k for side in since_onset), sum(side.n for side in since_onset)),
-        carried_by=explanation.carried_by,
         reasons_lost=bool(shift.direction > 0 and reasons_lost and comparison.metric.events != ("not_logged",)),
-        trend=[
-            float(k / n) if n else None for n, k in zip(dense(place, series.n), dense(place, series.k), strict=True)
-        ],
     )
 
 

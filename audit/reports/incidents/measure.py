@@ -11,6 +11,7 @@ import numpy as np
 from audit.model import Severity
 from audit.reports.changes.series import Metric
 from audit.reports.changes.shifts import History
+from audit.reports.changes.steps import only_lost_reasons
 from audit.reports.incidents.causes import OWN_CAP, Cause, explained, is_deliberate, merged
 from audit.reports.incidents.confinement import distinct_episodes, without_others
 from audit.reports.incidents.episodes import Edge, Episode, LoweredCap, is_newcomer, sides, with_late_end
@@ -133,12 +134,10 @@ def _since(traffic: Traffic, episode: Episode, turns: list[Edge]) -> Episode:
 
 
 def _only_lost_reasons(traffic: Traffic, episode: Episode) -> bool:
-    """If the rise vanishes once answers with no reason are counted, healthy endings just stopped being logged."""
-    found = sides(traffic, episode)
-    before = found.before + traffic.count_unlogged(episode.cohort, episode.since, episode.onset.earliest)
-    after = found.after + traffic.count_unlogged(episode.cohort, episode.settled, episode.until)
-    return (
-        after > 1.1 * found.after and found.events_after / after < 1.2 * found.events_before / max(before, 1) + 0.0005
+    found, cohort = sides(traffic, episode), episode.cohort
+    return only_lost_reasons(
+        (found.events_before, found.before, traffic.count_unlogged(cohort, episode.since, episode.onset.earliest)),
+        (found.events_after, found.after, traffic.count_unlogged(cohort, episode.settled, episode.until)),
     )
 
 

@@ -82,9 +82,9 @@ def status(logs: ScopedLogs, incident: Incident) -> str:
     if fix is None:
         return "still going on" + ("" if incident.is_serious else ", but not worth an alert")
     what = _EVENTS.get(incident.metric, incident.metric)
-    since = f"{fix.events:,} of {fix.answers:,} {what} since {_time(logs, fix.moment.moment)}"
+    since = f"{fix.events:,} of {fix.answers:,} {what} since {brief_time(logs, fix.moment.moment)}"
     if fix.has_left:
-        return f"ended: no traffic{for_whom(incident.slice)} since {_time(logs, fix.moment.moment)}"
+        return f"ended: no traffic{for_whom(incident.slice)} since {brief_time(logs, fix.moment.moment)}"
     if fix.needed:
         opening = "still going on, or just fixed" if incident.ongoing else "the cap is raised"
         return f"{opening}: {since}; it takes about {counted(fix.needed, 'more answer')} to be sure"
@@ -183,7 +183,7 @@ def _timeline(logs: ScopedLogs, incident: Incident) -> list[str]:
     return lines + ([f"{spoken(incident.ended, logs.zone)}: ended"] if incident.ended else [])
 
 
-def _time(logs: ScopedLogs, seconds: float) -> str:
+def brief_time(logs: ScopedLogs, seconds: float) -> str:
     return brief(from_epoch(seconds), logs.zone)
 
 

@@ -5,10 +5,11 @@ Start reading at `detection.py`, which calls the other modules in order.
 
 from .detection import Change, Detection, detect
 from .known_step import StepTest, step_at
-from .onset import refine_onset
+from .onset import RANGE_DEVIANCE, refine_onset
 from .significance import discoveries, smallest_visible_ratio
 
 __all__ = [
+    "RANGE_DEVIANCE",
     "Change",
     "Detection",
     "StepTest",

@@ -11,7 +11,7 @@ from .scan import MIN_RUN
 from .series import DAY_HOURS, Floats, running_total
 
 # The 95% point of the likelihood ratio for a change point.
-_RANGE_DEVIANCE = 7.35
+RANGE_DEVIANCE = 7.35
 
 
 class Onset(NamedTuple):
@@ -26,7 +26,7 @@ def locate(model: Model, start: int, stop: int) -> Onset:
     events = running_total(model.series.k[start:stop] * weight)
     expected = running_total(model.exposure[start:stop] * weight)
     scores = poisson_deviance(events[1:-1], expected[1:-1], events[-1], expected[-1])
-    plausible = start + 1 + np.flatnonzero(scores >= scores.max() - _RANGE_DEVIANCE)
+    plausible = start + 1 + np.flatnonzero(scores >= scores.max() - RANGE_DEVIANCE)
     # A faint change is best dated so as to land within a day; coarse buckets get a bucket or a few.
     day = round(min(DAY_HOURS, DAY_HOURS / model.series.bucket_hours))
     best = start + 1 + _best_guess(np.exp((scores - scores.max()) / 2), day, slack=0.01)
