@@ -4,24 +4,24 @@
 create temp macro kinds() as table
 select
     kind,
-    count(*) as records,
-    first(route_id) as route_id,
-    first(model_alias) as model_alias,
-    first(provider_family) as provider_family,
-    first(native_reason) as native_reason,
-    first(ending_hint) as ending_hint,
-    first(error_code) as error_code,
-    first(http_status) as http_status,
-    first(output_units = 0) as zero_output,
-    first(bytes_emitted > 0 or output_units > 0 or output_began is true) as output_began,
-    first(stream_started) as stream_started,
-    first(stream_finished) as stream_finished,
-    first(cache_hit) as cache_hit,
-    first(reason_rewritten) as reason_rewritten,
-    first(logged_by) as logged_by
+    counted.records,
+    route_id,
+    model_alias,
+    provider_family,
+    native_reason,
+    ending_hint,
+    error_code,
+    http_status,
+    output_units = 0 as zero_output,
+    bytes_emitted > 0 or output_units > 0 or output_began is true as output_began,
+    stream_started,
+    stream_finished,
+    cache_hit,
+    reason_rewritten,
+    logged_by
 from records
-where not is_copy
-group by kind;
+join (select count(*) as records, min(rowid) as example from records where not is_copy group by kind) as counted
+    on records.rowid = example;
 
 -- Each kind's names, tidied. With no route, the model stands in.
 create temp view logged_routes as

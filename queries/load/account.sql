@@ -1,5 +1,14 @@
 -- What became of each row of a load?
 
+-- query: attach
+-- A load's tables lie in memory, and $file stays empty. But only a file's row groups can be made smaller than one
+-- read of a log, which spares the engine a second copy of every row to keep them in order.
+set enable_optimistic_write = false;
+set checkpoint_threshold = '1000TB';
+pragma disable_checkpoint_on_shutdown;
+attach $file as loaded (row_group_size 16384, block_size 32768, recovery_mode no_wal_writes);
+use loaded;
+
 -- query: prepare
 -- Columns that a load needs to account for every row; a store never holds them.
 alter table records add column is_call boolean;

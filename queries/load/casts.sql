@@ -9,12 +9,19 @@ create or replace temp macro filled(x) as case when not is_blank(x) then x end;
 create or replace temp macro as_id(x) as case when strlen(x) > 9 then x else filled(x) end;
 
 -- `number` is try_cast(x as double). "1.000" is one in English and a thousand in German, so it is refused.
-create or replace temp macro as_count(x, number) as case
-    when x is null then null
+create or replace temp macro from_unusual_count(x, number) as case
     when number between 0 and 2147483647 and number = trunc(number) and not suffix(x, '.000') then number::integer
     when regexp_full_match(trim(x), '\d{1,3}([, ''’\x{a0}\x{202f}]\d{3}){1,2}(\.0+)?')
         then try_cast(regexp_replace(x, '\.0+|\D', '', 'g') as integer)
     when regexp_full_match(trim(x), '\d+,00?') then try_cast(split_part(x, ',', 1) as integer)
+end;
+
+-- `rounded` is try_cast(x as integer), which would take 2.6 for 3. Each digit makes a number at least eight times
+-- larger, so text with a fraction is too long for its value: a quick test that nothing was rounded.
+create or replace temp macro as_count(x, rounded) as case
+    when x is null then null
+    when (rounded::bigint + 1) >> (3 * strlen(x) - 3) > 0 then rounded
+    else from_unusual_count(x, try_cast(x as double))
 end;
 
 create or replace temp macro as_duration(x, number) as case
@@ -78,6 +85,7 @@ create or replace temp macro first_try_at_time(x) as case
     when x is null then null
     when getvariable('time_format') is not null and try_strptime(x, getvariable('time_pattern')) is not null
         then try_strptime(x, getvariable('time_pattern'))::timestamptz
+    when suffix(x, 'Z') then try_cast(x as timestamptz)
     when suffix(x, 'T') then null  -- the engine takes BST for Bangladesh
     when contains(x, '-') or contains(x, '/') then try_cast(x as timestamptz)
     else from_epoch(x, try_cast(x as double))

@@ -3,8 +3,8 @@ with attempted as (
     select
         *,
         first_try_at_time(timestamp) as first_try,
-        try_cast(columns('^(http_status|bytes_emitted|fallback_attempt|latency_ms|choice|.*_units)$') as double)
-            as "\1_number"
+        try_cast(columns('^(bytes_emitted|fallback_attempt|choice|.*_units)$') as integer) as "\1_number",
+        try_cast(columns('^(http_status|latency_ms)$') as double) as "\1_number"
     from named
 ),
 
@@ -84,7 +84,9 @@ select
         when is_watched then 2
         -- A line that cannot be parsed is no call either, but it names no model.
         when not converted.is_call::boolean then if(model_alias is null, 2, 0)
-        when has_every_reason and (strlen(reason) > 9 or reason in ('stop', 'length', 'end_turn') or not is_blank(reason)) then 0
+        -- The test for a blank is slow, and the engine would not keep the order of an OR.
+        when has_every_reason and (strlen(reason) > 9 or reason in ('end_turn', 'stop')) then 0
+        when has_every_reason and not is_blank(reason) then 0
         when coalesce(model_alias, route_id, custom_id) is null then 2
         when has_every_reason and reason is null and (code is not null or status >= 400 or hint is not null) then 0
         when output is not null then 1

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
@@ -19,13 +19,14 @@ TEXT = "VARCHAR"
 Shape = dict[str, Any]  # as json_transform takes it: TEXT, a Shape, or a list of one Shape
 
 
-def bulk_fields(plan: Plan) -> TextFields:
+def bulk_fields(plan: Plan, unwanted: Collection[str]) -> TextFields:
     """The query that reads a plan's text fields. The caller must also bind $files and $source_ids."""
-    return _Reader(plan).fields
+    return _Reader(plan, unwanted).fields
 
 
 class _Reader:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, unwanted: Collection[str]) -> None:
+        self.unwanted = unwanted
         self.plan, self.is_json = plan, plan.layout not in (CSV, PARQUET)
         self.fields = TextFields({}, {"source_id": "source_id"}, {"layout": plan.layout, "codec": plan.codec})
         self.json_columns: dict[str, str] = {}
@@ -60,7 +61,9 @@ class _Reader:
         # A key that the sample lacked is not read, only watched: a row that has it goes through Python.
         watched = [text for key in unseen if (text := self._text(key)) != "null::varchar"]
         columns["is_watched"] = f"{_coalesce(watched)} is not null" if watched else "false"
-        columns["is_watched"] += "".join(f" or coalesce({self._text(key)} = '', true)" for key in expected)
+        if expected:
+            filled = " and ".join(f"{self._text(key)} <> ''" for key in expected)
+            columns["is_watched"] += f" or ({filled}) is not true"
         if signs:  # so does a row that some other program wrote
             signed = " or ".join(" and ".join(f"{self._part(steps)} is not null" for steps in parts) for parts in signs)
             columns["is_watched"] += f" or not ({signed})"
@@ -83,6 +86,8 @@ class _Reader:
         unseen, expected = {}, []
         spelt = {key.lower() for key in self.plan.keys}
         for name, paths in self.plan.format.paths.items():
+            if name in self.unwanted:
+                continue
             is_outranked = False
             for first, *rest in map(segments, paths):
                 keys = {key.lower(): key for key in self.plan.keys if squashed(key) == squashed(first)}

@@ -23,7 +23,7 @@ from audit.ingest.load.paths import FILE_NAME, segments
 from audit.ingest.load.plan import Plan, plan_for
 from audit.ingest.load.side_files import refuse_side_file
 from audit.ingest.load.spool import Spool
-from audit.ingest.load.statement import TextFields, filled_columns, insert
+from audit.ingest.load.statement import TextFields, filled_columns, insert, unwanted_names
 from audit.ingest.load.table import RecordsTable
 from audit.ingest.open import containers
 from audit.ingest.open.documents import Document, NotALog
@@ -184,7 +184,7 @@ class Loader:
 
     def _through_the_engine(self, plan: Plan, group: list[FileLoad], *, may_replan: bool = True) -> None:
         database, scratch = self.database, self.database.resources.scratch
-        text = bulk_fields(plan)
+        text = bulk_fields(plan, unwanted_names(self.only))
         text.values["files"] = [literal_path(load.opened.for_the_engine(), scratch) for load in group]
         try:
             self._insert(plan.format, text, group)

@@ -21,8 +21,9 @@ BODY_TYPE = (
     "is_finished boolean, bytes varchar, choices struct(choice integer, reason varchar, hint varchar)[])"
 )
 _SPAN = "null::struct(trace varchar, id varchar, parent varchar, name varchar)"
-_ACCOUNT = ("source_id", "kind", "is_call", "doubt", "opens_row", "misread")
-_EVIDENCE = ("position", "reason_rewritten", "response_id", "output_began", "logged_by", "span")
+_ACCOUNT = ("source_id", "kind", "doubt", "misread")
+_EVIDENCE = ("position", "is_call", "opens_row", "reason_rewritten", "response_id", "output_began", "logged_by", "span")
+_NEVER_MISREAD = ("normalized_state", "policy_class", "user_key", "labels")
 _MADE_FROM = {"timestamp": ("outer_time",), "user_key": ("user",), "labels": USUAL_LABELS}
 
 
@@ -47,6 +48,12 @@ def spooled(path: str, names: set[str]) -> TextFields:
     text = TextFields({"file_rows": sql("load/read:spool")}, {name: identifier(name) for name in columns})
     text.values |= {"file": path, "columns": columns}
     return text
+
+
+def unwanted_names(only: Sequence[str] | None) -> set[str]:
+    """What need not be read at all, when a load keeps ``only`` some fields."""
+    dropped = [name for name in _NEVER_MISREAD if only and name not in only]
+    return {name for field in dropped for name in (field, *_MADE_FROM.get(field, ()))}
 
 
 def filled_columns(format: Format, text: TextFields, reading: Reading, only: Sequence[str] | None) -> list[str]:

@@ -6,9 +6,13 @@ from audit.store.database import Database
 from audit.store.sql import identifier
 
 
+_UNLESS_FILLED = {"is_copy": "false", "is_call": "true", "opens_row": "true"}
+
+
 class RecordsTable:
     def __init__(self, database: Database) -> None:
         self._database = database
+        database.run("load/account:attach", file=str(database.resources.scratch / f"load-{id(database)}"))
         database.run("store/tables")
         database.run("load/account:prepare")
         self._types = {row["column_name"]: row["column_type"] for row in database.rows("load/account:columns")}
@@ -28,6 +32,6 @@ class RecordsTable:
 
     def _definition(self, name: str) -> str:
         column = f"{identifier(name)} {self._types[name]}"
-        if name not in (self._stored or ()):
-            return f"{column} generated always as (null) virtual"
-        return f"{column} default false" if name == "is_copy" else column
+        value = _UNLESS_FILLED.get(name, "null")
+        is_stored = name in (self._stored or ())
+        return f"{column} default {value}" if is_stored else f"{column} generated always as ({value}) virtual"
