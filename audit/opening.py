@@ -24,6 +24,7 @@ class Needs:
 
     fields: Sequence[str] | None = None  # all, if None
     positions: bool = True
+    actions: bool = True  # whether each route's user actions are counted
     surveys: bool = False
     logs: bool = True  # whether it is an error to find none
 
@@ -69,7 +70,11 @@ def open_dataset(
     for file in loaded.unread:
         surveys[file.name] = replace(surveys.get(file.name, Survey(file.name)), refusal=file.reason)
     workspace.progress.begin("Counting")
-    return Opened(Dataset(database, loaded.sources, config, settled=False), unread_findings(told), [*surveys.values()])
+    return Opened(
+        Dataset(database, loaded.sources, config, settled=False, counts_actions=needs.actions),
+        unread_findings(told),
+        [*surveys.values()],
+    )
 
 
 def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> Opened:
@@ -79,7 +84,7 @@ def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> 
     workspace.release_store = store.close
     sources = store.sources
     if strict:
-        from audit.ingest.load.loader import require_every_line
+        from audit.ingest.load.account import require_every_line
 
         require_every_line(sources, strict)
     store.prepare_to_report()

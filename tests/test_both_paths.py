@@ -14,7 +14,7 @@ from made_up_logs import FAILURE, LOGS, TIME, chat, chunk, gemini, message
 from support import SECRET, call, write
 
 from audit.config import FieldPath, Reading
-from audit.ingest.load import loader
+from audit.ingest.load import bundles, loader
 from audit.ingest.load.streams import Streams
 from audit.ingest.open.files import find_files
 from audit.store.database import Database
@@ -195,3 +195,31 @@ def test_a_late_stream_is_folded_with_its_last_piece(monkeypatch):
     write("logs/gemini", [*[gemini("STOP")] * 2 * SAMPLE, gemini(None), gemini("MAX_TOKENS")])
     records = assert_alike("logs", monkeypatch, ["gemini"])
     assert [record["native_reason"] for record in records] == ["STOP"] * 2 * SAMPLE + ["MAX_TOKENS"]
+
+
+def test_bundled_files_agree(monkeypatch):
+    """Some lines are damaged or odd, so some bundles fail, and some rows are read again from their own files."""
+    rng = random.Random(0)
+    for i in range(3 * bundles.FEWEST_FILES):
+        rows = made_up_rows(["decisions", "chat", "anthropic"][i % 3], rng, count=SAMPLE + 6)
+        lines = as_lines(rows, rng) if i % 10 == 9 else "\r\n"[i % 2 :].join(map(json.dumps, rows)).encode()
+        lines += b'\n{"id": "cut", "a": {"b": 1}' * (i == 4)
+        write(f"logs/{i:02}", gzip.compress(lines) if i % 4 else lines)
+    sent = []
+    send = bundles.Bundles._send
+    monkeypatch.setattr(bundles.Bundles, "_send", lambda self, plan: (sent.append(plan), send(self, plan)))
+    monkeypatch.setattr(bundles, "_FULL", 20_000)
+    records = assert_alike("logs", monkeypatch, ["00", "01"], Reading(labels={"file": FieldPath(("$file",))}))
+    assert len({record["labels"]["file"] for record in records}) == 3 * bundles.FEWEST_FILES
+    assert len(sent) > len({*sent})
+
+
+def test_a_count_is_never_rounded(monkeypatch):
+    kept = {"0": 0, "7": 7, "7.0": 7, "1e2": 100, "+9": 9, "007": 7, "2147483647": 2**31 - 1, "1,200": 1200}
+    refused = [True, "1.000", "0x10", "2147483648", "-5", "5e-1", ".5", *(f"{'9' * n}.5" for n in range(1, 10))]
+    refused += [f"{10**n}.4" for n in range(10)]
+    values = [*[7] * 2 * SAMPLE, *kept, *refused]
+    write("logs/counts", [call(i, output_units=value) for i, value in enumerate(values, 1)])
+    records = assert_alike("logs", monkeypatch, [])[2 * SAMPLE :]
+    assert [record["output_units"] for record in records] == [*kept.values(), *[None] * len(refused)]
+    assert all(record["misread"] for record in records[len(kept) :])

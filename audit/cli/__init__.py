@@ -49,6 +49,8 @@ def main() -> None:
     # Imports make many objects that live until exit. Having the garbage collector scan them only slows a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # NumPy's threads would spin beside the engine's, and no array here is large enough to need them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     replace_standard_streams()
     sys.exit(run(sys.argv[1:]))
 

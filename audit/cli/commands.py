@@ -52,7 +52,8 @@ def baseline(
     from audit.opening import Needs
     from audit.reports.baseline import FIELDS_NEEDED
 
-    needs = Needs(None if by or options.filters.where else FIELDS_NEEDED, positions=False)
+    is_plain_table = not (detail or options.settings.format or options.settings.output)
+    needs = Needs(None if by or options.filters.where else FIELDS_NEEDED, positions=False, actions=not is_plain_table)
     return answer(options, lambda logs: logs.baseline(by or (), detail=detail), needs, MONITORING_FORMATS)
 
 

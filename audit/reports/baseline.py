@@ -19,7 +19,9 @@ from audit.store.scoped import ScopedLogs
 from audit.times import brief
 
 FIELDS_NEEDED = tuple(
-    field for field in FIELDS if field not in ("normalized_state", "schema_valid", "policy_class", "custom_id", "user_key", "cost_usd")
+    field
+    for field in FIELDS
+    if field not in ("normalized_state", "schema_valid", "policy_class", "custom_id", "user_key", "cost_usd")
 )
 _MOST_NAMED = 3
 

@@ -168,6 +168,8 @@ def _details(
     else:
         for row in logs.rows("counted_suspects", grouped=grouped):
             details[row["group_key"]]["suspected"] = row["suspected"]
+    if not logs.dataset.counts_actions:
+        return details
     if logs.scope.models and not grouped:  # the tally of actions knows no models
         source = {"grouped": _grouped(logs, BY_ROUTE, with_suspects=False)}
     for row in logs.rows("counted_actions" if source else "tallied_actions", **source):

@@ -45,7 +45,7 @@ class Database:
         with _explained():
             self._connection = duckdb.connect(path, read_only=read_only, config=settings)
         self._defined: set[str] = set()
-        self._is_open, self._zone = True, "UTC"
+        self._is_open = True
         self.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
         # The engine's own defaults allow for a container's limits, so ours never exceed them.
         offered = self.row("store/session:resources")
@@ -89,7 +89,6 @@ class Database:
             self.execute(f"set variable {identifier(name)} = $value", value=value)
 
     def set_zone(self, zone: str) -> None:
-        self._zone = zone
         self.execute("set TimeZone = $zone", zone=zone)
 
     def fetch(self, statement: str, **values: object) -> list[Row]:
@@ -120,8 +119,10 @@ class Database:
 
     def each_row(self, statement: str, **values: object) -> Iterator[tuple[Any, ...]]:
         """Stream a result, while other statements run."""
+        settings = self.row("store/session:inherited")
         with _explained(), self._connection.cursor() as cursor:
-            cursor.execute("set TimeZone = $zone", {"zone": self._zone}).execute(statement, values)
+            cursor.execute("set TimeZone = $zone", {"zone": settings["zone"]})
+            cursor.execute(f"use {identifier(settings['catalog'])}").execute(statement, values)
             while rows := cursor.fetchmany(512):
                 yield from rows
 

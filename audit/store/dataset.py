@@ -17,9 +17,18 @@ from audit.store.sql import identifier
 
 
 class Dataset:
-    def __init__(self, database: Database, sources: Sequence[Source], config: Config, *, settled: bool) -> None:
+    def __init__(
+        self,
+        database: Database,
+        sources: Sequence[Source],
+        config: Config,
+        *,
+        settled: bool,
+        counts_actions: bool = True,
+    ) -> None:
         """``settled`` says that the database already holds its copies, kinds and tallies."""
         self.database, self.sources, self.config = database, sources, config
+        self.counts_actions = counts_actions
         if not settled:
             mark_copies(database, sources)
         self.library = Library(database, KEPT_IN_A_STORE if settled else ())

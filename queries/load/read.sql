@@ -23,6 +23,14 @@ from read_json(
     ignore_errors = true, case_insensitive_keys = true, hive_partitioning = false
 )
 
+-- query: bundle
+-- The same, where each row gives its file's number. A line that cannot be parsed does not, and fails the bundle.
+select coalesce("audit source", error('a damaged line')) as source_id, *
+from read_json(
+    $files, format = 'newline_delimited', compression = 'uncompressed', columns = $columns, records = true,
+    ignore_errors = true, case_insensitive_keys = true, hive_partitioning = false
+)
+
 -- query: parquet
 -- The rows of Parquet files that share one schema.
 select $source_ids[file_index::integer + 1] as source_id, *

@@ -6,6 +6,10 @@ select
     current_setting('threads') as threads,
     parse_formatted_bytes(current_setting('memory_limit')) as memory_bytes;
 
+-- query: inherited
+-- What a second connection must be told, to see things as this one does. One row.
+select current_setting('TimeZone') as zone, current_database() as catalog;
+
 -- query: lock_down
 -- From here on, no statement can touch a file, load an extension or undo this.
 set enable_external_access = false;

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from audit.errors import AuditError
 from audit.ingest.keep.staging import Staged
-from audit.ingest.load.loader import Loaded
+from audit.ingest.load.account import Loaded
 from audit.ingest.open.files import STDIN_NAME
 from audit.model import FileOutcome, Source
 from audit.store.file import StoreFile

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from audit.config import Reading
 from audit.errors import AuditError
-from audit.ingest.load.loader import Loaded, Loader
+from audit.ingest.load.account import Loaded
+from audit.ingest.load.loader import Loader
 from audit.ingest.load.paths import FILE_NAME
 from audit.ingest.open import containers
 from audit.ingest.open.files import InputFile

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
+from audit.ingest.load.bundles import SOURCE_KEY
 from audit.ingest.load.formats import RECORD, formats
 from audit.ingest.load.paths import FILE_NAME, Steps, segments
 from audit.ingest.load.plan import Plan
@@ -19,9 +20,13 @@ TEXT = "VARCHAR"
 Shape = dict[str, Any]  # as json_transform takes it: TEXT, a Shape, or a list of one Shape
 
 
-def bulk_fields(plan: Plan, unwanted: Collection[str]) -> TextFields:
+def bulk_fields(plan: Plan, unwanted: Collection[str], *, is_bundle: bool) -> TextFields:
     """The query that reads a plan's text fields. The caller must also bind $files and $source_ids."""
-    return _Reader(plan, unwanted).fields
+    reader = _Reader(plan, unwanted)
+    if is_bundle:
+        reader.fields.steps["file_rows"] = sql("load/read:bundle")
+        reader.json_columns[SOURCE_KEY] = "INTEGER"
+    return reader.fields
 
 
 class _Reader:

@@ -25,6 +25,7 @@ _SHARED = frozenset({
     "route_id", "provider_family", "model_alias", "max_output_units", "action_scope", "policy_class", "labels",
     "tenant", "release", "environment", "user", "user_key",
 })  # fmt: skip
+_AS_JSON = json.JSONEncoder(default=str, separators=(",", ":")).encode
 
 
 @dataclass
@@ -159,7 +160,9 @@ def _mapped(frames: tuple[Frame, ...], path: str) -> Iterator[Any]:
 
 
 def _text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value, default=str, separators=(",", ":"))
+    if value is None or isinstance(value, str):
+        return value
+    return str(value) if type(value) is int else _AS_JSON(value)
 
 
 def _digest(found: Body | Folded) -> Row:

@@ -31,7 +31,7 @@ _PARTS_OF_A_BODY = (
     *("incomplete_details", "output", "promptFeedback", "generations"),
 )
 _OTHER_EVENTS = frozenset({"type", "event", "msg", "message", "level"})
-_DEEPEST = 14
+DEEPEST = 14
 
 
 class Frame(NamedTuple):
@@ -83,7 +83,7 @@ class Finder:
             return [Sighting(self._stream, frames, is_event=True)]
         if body := _body_of(row):
             return [Sighting(self._response, frames, body)]
-        if row.get("role") in _NOT_THE_MODEL or len(frames) > _DEEPEST:
+        if row.get("role") in _NOT_THE_MODEL or len(frames) > DEEPEST:
             return []
         inner = self._children(frames, is_text=is_text)
         has_reason = self._has_reason(frames[-1])
@@ -139,7 +139,7 @@ class Finder:
         found, idle = [], 0
         for item in map(opened, items):
             if isinstance(item, list):
-                found += self._items(frames, key, item, is_text=is_text) if len(frames) < _DEEPEST else []
+                found += self._items(frames, key, item, is_text=is_text) if len(frames) < DEEPEST else []
             elif isinstance(item, dict):
                 own = self._walk((*frames, Frame(item, key, True, False)), is_text=is_text)
                 found += own
@@ -231,7 +231,7 @@ def _body_in(envelope: Row, paths: tuple[str, ...]) -> Body | Folded | None:
 
 
 def _bodies(value: Any, depth: int) -> Iterator[Body | Folded]:
-    if depth > _DEEPEST:
+    if depth > DEEPEST:
         return
     if isinstance(value, list):
         items = [opened(item) for item in value]

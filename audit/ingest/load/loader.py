@@ -8,19 +8,22 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import groupby, islice
+from pathlib import Path
 
 from audit.config import Reading
 from audit.errors import AuditError, QueryError
+from audit.ingest.load.account import FileLoad, Loaded, account
 from audit.ingest.load.bulk import bulk_fields
+from audit.ingest.load.bundles import FEWEST_FILES, Bundles
 from audit.ingest.load.calls import CallReader, Tally
-from audit.ingest.load.formats import RECORD, RESPONSE, STREAM, Format, usual_names
-from audit.ingest.load.paths import FILE_NAME, segments
-from audit.ingest.load.plan import Plan, plan_for
+from audit.ingest.load.formats import Format, usual_names
+from audit.ingest.load.paths import segments
+from audit.ingest.load.plan import Plan, look_of, plan_for
 from audit.ingest.load.side_files import refuse_side_file
 from audit.ingest.load.spool import Spool
 from audit.ingest.load.statement import TextFields, filled_columns, insert, unwanted_names
@@ -29,62 +32,14 @@ from audit.ingest.open import containers
 from audit.ingest.open.documents import Document, NotALog
 from audit.ingest.open.files import InputFile
 from audit.ingest.open.layouts import OpenedFile, open_file
-from audit.model import Source, Unread
 from audit.phrases import squashed
 from audit.progress import Progress
 from audit.store.database import Database, as_json, literal_path
 
 SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
 _MANY_LEFT = 20_000  # more rows than this are worth a second plan, to keep them out of Python
-_LINES_NAMED = 20
-_UNSIGNED = (RECORD, RESPONSE, STREAM)
 
 OnSample = Callable[[OpenedFile, list[Document]], None]
-
-
-@dataclass
-class Loaded:
-    sources: list[Source] = field(default_factory=list)
-    passed_over: list[tuple[InputFile, NotALog]] = field(default_factory=list)
-
-    def require_logs(self) -> None:
-        """A stray file in a folder is passed over. One that was named, or the only one, is an error."""
-        self.require_named_logs()
-        if not self.sources:
-            raise min((why for _, why in self.passed_over), key=lambda why: why.harmless)
-
-    def require_named_logs(self) -> None:
-        for file, why in self.passed_over:
-            if file.named and not why.harmless:
-                raise why
-
-    def require_everything(self, strict: bool) -> None:
-        for _, why in self.passed_over if strict else ():
-            if not why.harmless:
-                raise AuditError(f"--strict: {why}")
-        require_every_line(self.sources, strict)
-
-    @property
-    def unread(self) -> list[Unread]:
-        return [
-            Unread(file.name, str(why), not why.harmless, file.named or not why.quiet) for file, why in self.passed_over
-        ]
-
-
-def require_every_line(sources: Sequence[Source], strict: bool) -> None:
-    for source in sources if strict else ():
-        if source.unreadable:
-            raise AuditError(f"--strict: {source.name}: {source.damage}")
-
-
-@dataclass
-class FileLoad:
-    source_id: int
-    opened: OpenedFile
-    head: str
-    tally: Tally = field(default_factory=Tally)  # of the rows that passed through Python
-    sampled: Tally = field(default_factory=Tally)  # of its sample, if the engine read it
-    plan: Plan | None = None
 
 
 class Loader:
@@ -101,6 +56,7 @@ class Loader:
         self.database, self.reading, self.progress = database, reading, progress or Progress()
         self.only, self.positions = only, positions
         self.reader, self.spool = CallReader(reading), Spool(database.resources.scratch)
+        self._plans: dict[Hashable, tuple[Plan, Tally]] = {}
         _check(database, reading)
         self.table = RecordsTable(database)
         database.set_zone(reading.log_tz)
@@ -113,27 +69,33 @@ class Loader:
         least, in_all, most = SAMPLED_ROWS
         self.sample_size = min(max(least, in_all // len(files)), most)
         self.progress.begin("Opening", len(files))
+        bundles = Bundles(self._through_the_engine, self.database.resources.scratch)
+        apart: dict[Plan, list[FileLoad]] = {}
         with closing(self.spool):
             for file in files:
                 try:
-                    loads.append(self._open(file, len(loads), on_sample))
+                    load = self._open(file, len(loads), on_sample)
                 except NotALog as why:
                     loaded.passed_over.append((file, why))
                 except OSError as error:
                     raise AuditError(f"cannot read {file.name}: {error.strerror}") from None
+                else:
+                    loads.append(load)
+                    content, load.opened = load.opened.content, replace(load.opened, content=None)
+                    if load.plan and not (
+                        content and len(files) >= FEWEST_FILES and bundles.take(load.plan, load, content)
+                    ):
+                        apart.setdefault(load.plan, []).append(load)
                 self.progress.advance(1)
-            groups: dict[Plan, list[FileLoad]] = {}
-            for load in loads:
-                if load.plan:
-                    groups.setdefault(load.plan, []).append(load)
-            self.progress.begin("Reading", sum(load.opened.file.size for load in loads if load.plan))
-            for plan, group in groups.items():
+            bundles.finish()
+            self.progress.begin("Reading", sum(load.opened.file.size for group in apart.values() for load in group))
+            for plan, group in apart.items():
                 self.progress.running = size = sum(load.opened.file.size for load in group)
                 self._verified(plan, group)
                 self.progress.advance(size)
         for format, text in self.spool.text_fields():
             self._insert(format, text, loads)
-        loaded.sources = self._account(loads)
+        loaded.sources = account(self.database, self.reading, loads)
         self.database.run("store/file:add_sources", sources=as_json([vars(source) for source in loaded.sources]))
         return loaded
 
@@ -148,10 +110,8 @@ class Loader:
         load = FileLoad(source_id, opened, self._head(sample))
         if not is_whole:
             sample += opened.probes()
-            load.plan = plan_for(opened, sample, self.reader.finder, self.reading)
+            load.plan, load.sampled = self._planned(opened, sample)
         if load.plan:
-            for _ in self.reader.calls(opened, sample, load.sampled):
-                pass
             return load
         if opened.codec == containers.PARQUET:
             containers.verify(file.name, file.path, opened.codec)
@@ -159,6 +119,18 @@ class Loader:
         if not load.tally.formats:
             raise _no_calls(opened, sample)
         return load
+
+    def _planned(self, opened: OpenedFile, sample: list[Document]) -> tuple[Plan | None, Tally]:
+        """A file's plan, and where its sample's fields lie. The files of an export mostly share both."""
+        look = look_of(opened, sample)
+        if look in self._plans:
+            return self._plans[look]
+        plan, sampled = plan_for(opened, sample, self.reader.finder, self.reading), Tally()
+        if plan:
+            for _ in self.reader.calls(opened, sample, sampled):
+                pass
+            self._plans[look] = plan, sampled
+        return plan, sampled
 
     def _head(self, sample: list[Document]) -> str:
         """A digest of the first row. Stores keep it, so the way that it is computed must never change."""
@@ -182,18 +154,21 @@ class Loader:
                 for check in checks:
                     check.result()
 
-    def _through_the_engine(self, plan: Plan, group: list[FileLoad], *, may_replan: bool = True) -> None:
+    def _through_the_engine(
+        self, plan: Plan, group: list[FileLoad], bundle: Path | None = None, *, may_replan: bool = True
+    ) -> None:
         database, scratch = self.database, self.database.resources.scratch
-        text = bulk_fields(plan, unwanted_names(self.only))
-        text.values["files"] = [literal_path(load.opened.for_the_engine(), scratch) for load in group]
+        text = bulk_fields(plan, unwanted_names(self.only), is_bundle=bundle is not None)
+        paths = [bundle] if bundle else [load.opened.for_the_engine() for load in group]
+        text.values["files"] = [literal_path(path, scratch) for path in paths]
         try:
             self._insert(plan.format, text, group)
-        except QueryError:  # a damaged array, or a row too long for the engine's buffer
-            for load in group:
-                if len(group) > 1:
-                    self._through_the_engine(plan, [load])
-                else:
-                    self._through_python(load, load.opened.documents())
+        except QueryError:  # a damaged array or a bundle's line, or a row too long for the engine's buffer
+            if bundle or len(group) > 1:
+                for part in [group] if bundle else [[load] for load in group]:
+                    self._through_the_engine(plan, part)
+            else:
+                self._through_python(group[0], group[0].opened.documents())
             return
         by_id = {load.source_id: load for load in group}
         flawed = [row["source_id"] for row in database.rows("load/account:flawed", source_ids=list(by_id))]
@@ -250,39 +225,6 @@ class Loader:
             if error.kind in ("Binder", "Parser") and "files" not in text.values:  # no log text is in such a message
                 raise AuditError(f"queries/formats/{format.name}.sql: {error.detail.splitlines()[0]}") from None
             raise
-
-    def _account(self, loads: list[FileLoad]) -> list[Source]:
-        counts = {row.pop("source_id"): row for row in self.database.rows("load/account:count")}
-        misread = (
-            self.database.rows("load/account:misread_values") if any(row["misread"] for row in counts.values()) else []
-        )
-        if any(row["skipped"] for row in counts.values()):
-            self.database.run("load/account:drop_skipped")
-        mapped = {**self.reading.labels, **self.reading.fields}
-        sources = []
-        for load in loads:
-            tally, count = load.tally, counts.get(load.source_id, {"calls": 0, "without_id": 0, "skipped": 0})
-            seen, matched = load.sampled.formats + tally.formats, load.sampled.matched | tally.matched
-            name, *others = sorted(seen, key=lambda name: (name in _UNSIGNED[:1], -seen[name]))
-            source = Source(load.source_id, load.opened.file.name, name, load.head, count["calls"], count["without_id"])
-            sources.append(
-                replace(
-                    source,
-                    skipped=count["skipped"] + tally.skipped,
-                    unreadable=len(tally.unreadable_lines),
-                    unreadable_lines=tally.unreadable_lines[:_LINES_NAMED],
-                    mended=tally.mended,
-                    bad_values={row["field"]: row["first"] for row in misread if row["source_id"] == load.source_id},
-                    paths=tally.paths
-                    | load.sampled.paths
-                    | {key: item.paths[0] for key, item in self.reading.fields.items()},
-                    unmatched_paths=[
-                        item.paths[0] for item in mapped.values() if {FILE_NAME, *matched}.isdisjoint(item.paths)
-                    ],
-                    also_read=[other for other in others if not {name, other} <= {*_UNSIGNED, "batch"}],
-                )
-            )
-        return sources
 
 
 def _no_calls(opened: OpenedFile, sample: list[Document]) -> NotALog:

@@ -1,13 +1,13 @@
 """Can the engine read a large file by itself, and where in its rows do the fields lie? A sample decides."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from audit.config import Reading
 from audit.endings.bodies import Body
-from audit.ingest.load.finder import Finder, Sighting, mapped_values
+from audit.ingest.load.finder import DEEPEST, Finder, Sighting, mapped_values
 from audit.ingest.load.formats import RECORD, RESPONSE, Format
 from audit.ingest.load.paths import EVERY, FILE_NAME, Steps, decoded, raw_steps, segments, values_at
 from audit.ingest.open.containers import PARQUET, PLAIN
@@ -70,6 +70,22 @@ def plan_for(file: OpenedFile, sample: Sequence[Document], finder: Finder, readi
     return Plan(
         format, file.layout, codec, columns, tuple(keys), always, as_text, tuple(bodies), tuple(filter(None, mapped))
     )
+
+
+def look_of(file: OpenedFile, sample: Sequence[Document]) -> Hashable:
+    """Equal for files whose sampled rows have the same keys and types, which one plan can therefore read."""
+    shapes = frozenset(_shape(row.value) for row in sample)
+    return file.layout, file.codec, file.encoding, file.columns(), len(sample), shapes
+
+
+def _shape(value: Any, depth: int = 0) -> Hashable:
+    if isinstance(value, str):
+        return hash(value) if "{" in value or "(" in value else value == ""  # text may hold a call
+    if depth > DEEPEST or not isinstance(value, dict | list):
+        return type(value).__name__
+    if isinstance(value, list):
+        return min(len(value), 2), frozenset(_shape(item, depth + 1) for item in value)
+    return tuple(value), tuple([_shape(item, depth + 1) for item in value.values()])
 
 
 def _is_json_text(value: Any) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from audit.store.database import Database
 from audit.store.sql import identifier
 
-
 _UNLESS_FILLED = {"is_copy": "false", "is_call": "true", "opens_row": "true"}
 
 

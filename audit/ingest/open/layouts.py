@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -23,7 +23,7 @@ from audit.store.database import Database, literal_path
 from audit.store.sql import sql
 
 LINES, ARRAY, BLOCKS, CSV, SSE, PROSE, EVAL = "newline_delimited", "array", "blocks", "csv", "sse", "prose", "eval"
-_HEAD = 1 << 18
+_HEAD, _SMALL = 1 << 18, 1 << 21  # bytes
 _PROBES = 12
 # Images, PDF, a store and its write-ahead log, compiled Python, and what desktops and Hadoop leave in folders.
 _OTHER_BINARY = re.compile(
@@ -49,6 +49,7 @@ class OpenedFile:
     encoding: str = "utf-8-sig"
     newline: str | None = "\n"
     header: tables.Header | None = None
+    content: bytes | None = None  # of a small file, unpacked
 
     def documents(self, wanted: Container[int] | None = None) -> Documents:
         """All its rows, or those at the ``wanted`` positions."""
@@ -113,7 +114,11 @@ class OpenedFile:
 
     @contextmanager
     def _text(self) -> Iterator[TextIO]:
-        with containers.opened(self.file.name, self.file.path, self.codec, past_hole=True) as stream:
+        with (
+            nullcontext(io.BytesIO(self.content))
+            if self.content
+            else containers.opened(self.file.name, self.file.path, self.codec, past_hole=True)
+        ) as stream:
             yield io.TextIOWrapper(stream, self.encoding, errors="replace", newline=self.newline)
 
 
@@ -129,7 +134,8 @@ def open_file(file: InputFile, database: Database, column_names: Collection[str]
             return OpenedFile(file, EVAL, database)
         raise NotALog(f"{file.name} is a zip, xz or bzip2 archive or a workbook; unpack it, or save it as CSV")
     with containers.opened(file.name, file.path, codec, past_hole=True) as stream:
-        head = stream.read(_HEAD)
+        content = stream.read(_SMALL)
+    head = content[:_HEAD]
     if head.startswith(b"SQLite format 3"):
         raise NotALog(
             f"{file.name} is a SQLite database; export its calls with: sqlite3 -json FILE 'select * from TABLE'"
@@ -143,22 +149,25 @@ def open_file(file: InputFile, database: Database, column_names: Collection[str]
         raise NotALog(f"{file.name} is empty", harmless=True)
     if _is_document(file, text, column_names):
         raise NotALog(f"{file.name} is a document or a program, and not a log", quiet=True)
-    layout, header = _layout(text.replace("\r\n", "\n").replace("\r", "\n"), column_names)
+    layout, header = _layout(re.sub("\r\n?", "\n", text) if "\r" in text else text, column_names)
     if layout is None:
         raise NotALog(unknown, quiet=not file.named and not _SIGN_OF_A_LOG.search(text))
-    return OpenedFile(file, layout, database, codec, encoding, "\n" if "\n" in text else None, header)
+    newline = "\n" if "\n" in text else None
+    return OpenedFile(
+        file, layout, database, codec, encoding, newline, header, content if len(content) < _SMALL else None
+    )
 
 
 def _layout(text: str, column_names: Collection[str]) -> tuple[str | None, tables.Header | None]:
     lines = [line for line in text.lstrip().split("\n", 200)[:200] if line.strip()]
     if re.match(r"\s*\[\s*\{", text):
         return ARRAY, None
-    whole = sum(line.lstrip("\ufeff \t").startswith('{"') and line.rstrip().endswith("}") for line in lines)
     if re.match(r'\s*\{\s*"', text):
         is_pretty = not lines[0].rstrip().endswith("}") and (len(lines) == 1 or lines[1][0] in ' \t"')
         return BLOCKS if is_pretty else LINES, None
     if _SSE_DATA.search(text):
         return SSE, None
+    whole = sum(line.lstrip("\ufeff \t").startswith('{"') and line.rstrip().endswith("}") for line in lines)
     if 2 * whole > len(lines):
         return LINES, None
     header = tables.find_header(text.replace("\0", ""), column_names)
