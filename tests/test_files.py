@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from made_up_logs import LOGS, chat
+from made_up_logs import LOGS, chat, gemini
 from support import COMMAND, SECRET, call, findings, jsonl, pick, records, refusal, report, write
 
 ROWS = [call(number, "length" if number % 4 == 0 else "stop") for number in range(12)]
@@ -87,6 +87,7 @@ SAME = {
     "semicolons": as_csv(";"),
     "tabs": as_csv("\t"),
     "title row": "Weekly export\r\n\r\n" + as_csv(),
+    "a row of totals": as_csv() + "Total" + "," * (len(ROWS[0]) - 1) + "1200\n",
     "csv from a spreadsheet": ("\ufeff" + as_csv(";") + ";;;;;\r\n").encode(),
 }
 
@@ -340,3 +341,10 @@ def test_copies_on_an_id_and_a_reason_alone_are_pointed_out():
     assert findings(
         report("baseline", write("log.jsonl", [{"id": "trace", "finish_reason": "stop"}] * 2)), "doubtful_copies"
     )
+
+
+def test_a_table_whose_columns_are_the_parts_of_a_body():
+    text = io.StringIO()
+    bodies = [gemini("STOP"), gemini("MAX_TOKENS")]
+    csv.writer(text).writerows([bodies[0], *(map(json.dumps, body.values()) for body in bodies)])
+    assert pick(records(write("export.csv", text.getvalue())), "cause") == ["natural", "output_cap"]

@@ -188,3 +188,9 @@ def test_a_cap_that_was_removed_is_not_in_force():
 def test_cuts_at_unrelated_lengths_make_no_ceiling():
     rows = [call(number, "stop" if number % 10 else "length", output_units=1100 + number) for number in range(100)]
     assert routes(write("log.jsonl", rows))["chat"]["suspected"] == 0
+
+
+def test_a_map_with_numbers_for_keys_is_exported():
+    query, log = "select map {1: [map {2.5: 3}]} as m union all select null", write("log.jsonl", ACTIONS)
+    assert report("sql", query, log)["rows"] == [{"m": {"1": [{"2.5": 3}]}}, {"m": None}]
+    assert '""1"":[{""2.5"":3}]' in audit("sql", query, log, "--format", "csv").out

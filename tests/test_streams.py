@@ -4,6 +4,7 @@ import base64
 import json
 
 import pytest
+from support import pick, records, write
 
 from audit.ingest.load.streams import Streams, fold, is_stream_event
 
@@ -127,3 +128,9 @@ def test_bedrocks_own_keys_are_read_on_any_models_events(is_wrapped):
     assert (one.body.choices[0].hint, one.body.output, one.body.latency, one.bytes_emitted) == ("restricted", 5, 70, 2)
     assert [it.body for it in folded(events)[0]] == [one.body]
     assert fold([{"a": 1}]) is None
+
+
+def test_a_tool_call_of_ollama_is_no_whole_answer():
+    asks = {"message": {"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": {}}}]}}
+    rows = [ollama("stop") | asks, ollama() | asks, ollama("stop"), ollama("stop"), ollama("length") | asks]
+    assert pick(records(write("log.jsonl", rows)), "cause") == ["tool_call", "tool_call", "natural", "output_cap"]

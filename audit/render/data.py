@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from audit.errors import AuditError, not_one_of
 from audit.model import Finding, Report, Row, Section
 from audit.render.cells import UNPRINTABLE, printable
-from audit.render.maps import arrow_table, as_json, entry, json_lines
+from audit.render.maps import arrow_table, as_json, entry, json_lines, with_text_keys
 
 if TYPE_CHECKING:
     import polars as pl
@@ -68,7 +68,7 @@ def write_jsonl(report: Report, out: TextIO) -> None:
 def write_csv(report: Report, out: TextIO) -> None:
     section = _main(report)
     for i, frame in enumerate(_frames(section, report.zone, nested_as_text=True)):
-        text = _as_spreadsheet_text(_with_map_entries(frame, section.header))
+        text = _as_spreadsheet_text(_with_map_entries(with_text_keys(frame), section.header))
         out.write(text.write_csv(include_header=not i, datetime_format="%+"))
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 def json_lines(frame: pl.DataFrame) -> str:
     import polars as pl
 
+    frame = with_text_keys(frame)
     if not any(map(_stands_for_a_map, frame.dtypes)):
         return frame.write_ndjson().removesuffix("\n")
     names = pl.DataFrame({"name": frame.columns}).select(_encoded(pl.col("name"))).to_series()
@@ -29,6 +30,25 @@ def as_json(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     key, value = pl.element().struct.field("key").cast(pl.String), pl.element().struct.field("value")
     members = column.list.eval(_encoded(key) + ":" + _encoded(value)).list.join(",")
     return pl.when(column.is_null()).then(pl.lit("null")).otherwise("{" + members + "}")
+
+
+def with_text_keys(frame: pl.DataFrame) -> pl.DataFrame:
+    """JSON has no other keys, but a query's map can, such as that of `histogram`."""
+    import polars as pl
+    import pyarrow as pa
+
+    def keyed(kind: Any) -> Any:
+        if pa.types.is_map(kind):
+            return pa.map_(pa.large_string(), keyed(kind.item_type))
+        if pa.types.is_struct(kind):
+            return pa.struct([part.with_type(keyed(part.type)) for part in kind])
+        return pa.large_list(keyed(kind.value_type)) if pa.types.is_large_list(kind) else kind
+
+    for column in (column for column in frame if column.dtype.is_nested()):
+        values = column.to_arrow()
+        if keyed(values.type) != values.type:
+            frame = frame.with_columns(pl.Series(column.name, values.cast(keyed(values.type))))
+    return frame
 
 
 def entry(column: str, key: str) -> pl.Expr:

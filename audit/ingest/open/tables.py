@@ -1,4 +1,4 @@
-"""CSV as people save it: any delimiter, a title above the header, the header repeated, a row cut inside quotes."""
+"""CSV as people save it: any delimiter, a title above the header, the header repeated, a total, a cut row."""
 
 import csv
 import io
@@ -14,6 +14,8 @@ _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 30
 _LARGEST_CELL = 64 << 20
 _NAME = re.compile(r"[^\W\d][\w.:@/()\[\]%$#-]*( [\w.:@/()\[\]%$#-]+){0,3}|@\w+|")
+_JSON = re.compile(r'\[?\{"')
+_TOTALS = ("total", "totals", "total:", "grand total")
 _VALUE = re.compile(r"[-+]?\d[\d.,:/TZ +-]*|(?i:stop|length|end_turn|max_tokens|tool_calls|tool_use)")
 
 
@@ -52,6 +54,7 @@ def _judged(line: int, delimiter: str, names: list[str], known: int, lines: list
     below = [cells for _, cells in rows_under(Header(line, delimiter, tuple(unique), False), lines) if cells]
     # A header has no value in it, and stands above a column of values.
     heads_values = len(below) > 1 and any(all(map(_VALUE.fullmatch, column)) for column in zip(*below, strict=True))
+    heads_values = heads_values or any(all(map(_JSON.match, column)) for column in zip(*below, strict=True))
     fits = bool(below) and all(map(_NAME.fullmatch, names))
     is_sure = not any(map(_VALUE.fullmatch, names)) and (known > 1 or heads_values or (known > 0 and fits))
     return Header(line, delimiter, tuple(unique), is_sure)
@@ -79,7 +82,9 @@ def rows_under(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list
             for cells in csv.reader(feed(), delimiter=header.delimiter, skipinitialspace=True, strict=True):
                 if len(taken) > 1 and (len(cells) != width or _are_rows(taken[1:-1], header)):
                     break
-                if len(cells) == width and cells[0] and cells[0].strip() != heading[0]:
+                if cells and cells[0].lower() in _TOTALS and all(map(_VALUE.fullmatch, filter(None, cells[1:]))):
+                    pass  # a spreadsheet's sums
+                elif len(cells) == width and cells[0] and cells[0].strip() != heading[0]:
                     yield number, cells
                 elif "".join(cells).strip() and [cell.strip() for cell in cells] != heading:
                     fits = len(cells) >= width and not "".join(cells[width:]).strip()
