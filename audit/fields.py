@@ -65,5 +65,6 @@ FIELDS = {
     "user_key": Field(_TEXT, "A pseudonym of the user, for counting people."),
     "cost_usd": Field("DOUBLE", "What it cost, in dollars: as logged, or else from `[prices]`."),
 }
+USUAL_LABELS = ("tenant", "release", "environment")  # read unasked
 SHORT_NAMES = {field.short_name: name for name, field in FIELDS.items() if field.short_name}
 DERIVED_NAMES = ("state", "cause", "source", "day", "hour", "week", "weekday")  # for --by and --where

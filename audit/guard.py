@@ -20,7 +20,7 @@ from audit.endings.mapping import Entry
 from audit.endings.spelling import as_text
 from audit.endings.states import Ending
 from audit.errors import not_one_of
-from audit.fields import FIELDS, SHORT_NAMES
+from audit.fields import FIELDS, SHORT_NAMES, USUAL_LABELS
 
 ConfigSource = Config | str | PathLike[str] | None
 
@@ -29,9 +29,8 @@ _BEST_TO_WORST = (
     *("complete", "continuation_required", "incomplete_limit", "contract_failure", "admission_failure"),
     *("unknown", "policy_terminal"),
 )
-_LABELS = ("tenant", "release", "environment")
 _LOGGED = tuple(FIELDS)
-_KEYWORDS = (*_LOGGED, *SHORT_NAMES, *_LABELS, "labels", "user")
+_KEYWORDS = (*_LOGGED, *SHORT_NAMES, *USUAL_LABELS, "labels", "user")
 
 
 class IncompleteGeneration(Exception):
@@ -152,7 +151,7 @@ def _labels(given: Fields) -> dict[str, str]:
     own = given.pop("labels", {})
     if not isinstance(own, Mapping):
         raise TypeError("labels must be a dict of names and values")
-    labels = {**own, **{name: given.pop(name) for name in _LABELS if name in given}}
+    labels = {**own, **{name: given.pop(name) for name in USUAL_LABELS if name in given}}
     return {as_text(name): str(_loggable(name, value)) for name, value in labels.items() if value is not None}
 
 

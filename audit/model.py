@@ -128,6 +128,7 @@ class Finding:
     waived: Annotated[str | None, "Until when and why, if a waiver made it a note."] = None
     rate: float | None = None  # what a waiver's `up_to` is held against
     within: tuple[str, str] | None = None  # the dimension and value to which it is confined
+    remark: str | None = None  # on its waiver; the message ends with it, in brackets
 
 
 @dataclass(frozen=True)

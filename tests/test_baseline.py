@@ -111,7 +111,7 @@ def test_one_unmapped_value_is_an_alert_with_toml_that_decides_nothing():
     ]
     assert audit("unmapped", log, "--check").code == 1
     assert tomllib.loads(value["toml"]) == {"reasons": {"openai": {}}}
-    write("audit.toml", value["toml"].replace("# brand", "brand").replace("CHOOSE_A_STATE", "incomplete_limit"))
+    write("audit.toml", value["toml"].replace("# brand", "brand").replace("CHOOSE_A_CAUSE", "incomplete_limit"))
     assert (audit("unmapped", log, "--check").code, routes(log)["chat"]["truncated"]) == (0, 1)
 
 

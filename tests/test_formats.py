@@ -118,9 +118,10 @@ def test_two_tracers_of_a_slow_call_are_one_call_if_their_counts_agree(tokens, c
     assert len(records(write("log.jsonl", [traced("outer", 0, 3, 7), traced("inner", 1, 3, tokens)]))) == calls
 
 
-def test_two_formats_over_the_same_hours_are_flagged():
-    logs = [write(name, LOGS[name][1]) for name in ("chat", "openrouter")]
-    assert findings(report("baseline", *logs), "possible_overlap")
+def test_formats_over_the_same_hours_are_flagged_once():
+    logs = [write(name, LOGS[name][1]) for name in ("chat", "openrouter", "litellm")]
+    (finding,) = findings(report("baseline", *logs), "possible_overlap")
+    assert all(name in finding["message"] for name in ("chat", "openrouter", "litellm"))
 
 
 OWN_SHAPE = [

@@ -126,12 +126,12 @@ def _against_max_rate(logs: ScopedLogs, routes: list[Group]) -> Iterator[Finding
         if route.rate is not None and (route.rate_low or 0) > most:
             message = (
                 f"{percent(route.rate)} of answers were cut ({route.truncated:,} of {route.generations:,}), "
-                f"surely above the max_rate of {percent(most)}"
+                f"surely above its limit of {percent(most)}"
             )
             command = logs.command("changes" if route.trend else "caps", "--route", name)
             yield findings.RATE_ABOVE_MAX(message, name, command=command, affected=route.truncated)
         elif route.rate_high is None:
-            message = f"too many reasons are missing to show that the rate is within the max_rate of {percent(most)}"
+            message = f"too many reasons are missing to show that the rate is within its limit of {percent(most)}"
             yield findings.MAX_RATE_UNVERIFIED(message, name)
 
 

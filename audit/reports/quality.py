@@ -166,13 +166,15 @@ def _overlaps(logs: ScopedLogs) -> Iterator[Finding]:
     some_without_id = sum(source.without_id > 0 for source in logs.dataset.sources) > 1
     if not several_formats and not some_without_id:
         return
+    pairs = []
     for row in logs.rows("overlaps_between", several_formats=several_formats, some_without_id=some_without_id):
         if row["basis"] == "formats":
             evidence = f"are in different formats and cover the same model in {counted(row['count'], 'hour')}"
         else:
             evidence = f"share {counted(row['count'], 'call')} with no id but the same time and counts"
-        message = f"{row['one']} and {row['other']} {evidence}; if they log the same calls, those count twice"
-        yield findings.POSSIBLE_OVERLAP(message)
+        pairs.append(f"{row['one']} and {row['other']} {evidence}")
+    if pairs:
+        yield findings.POSSIBLE_OVERLAP(f"{'; '.join(pairs)}; if they log the same calls, those count twice")
 
 
 def _config_slips(logs: ScopedLogs) -> Iterator[Finding]:

@@ -114,7 +114,7 @@ def _toml(values: Sequence[tuple[str | None, str]]) -> str:
         lines += textwrap.wrap(f"{state}: {', '.join(causes)}", 72, initial_indent="#   ", subsequent_indent="#     ")
     for provider, words in tables.items():
         # Left as comments, so that pasting alone decides nothing.
-        lines += [f"[reasons.{_key(provider)}]", *(f'# {_key(word)} = "CHOOSE_A_STATE"' for word in words)]
+        lines += [f"[reasons.{_key(provider)}]", *(f'# {_key(word)} = "CHOOSE_A_CAUSE"' for word in words)]
     return "\n".join(lines)
 
 

@@ -21,7 +21,6 @@ from audit.store.scoped import ScopedLogs
 _SAME_PROBLEM = {findings.RECENT_RISE.id: findings.RATE_ROSE.id}  # a recent_rise becomes a rate_rose after two hours
 _OF_RECORDS = (findings.RATE_ABOVE_MAX.id, findings.HIDDEN_CUTS.id, findings.UNMAPPED_VALUE.id)
 _OF_THE_CUT_RATE = (findings.RATE_ABOVE_MAX.id, findings.HIGH_RATE.id, findings.CAP_MISSES_TARGET.id)
-_REMARK = " (its waiver "
 HIGH_RATE = 0.05  # the limit of a route that has no max_rate
 
 
@@ -64,10 +63,11 @@ def waived(logs: ScopedLogs, found: Sequence[Finding]) -> list[Finding]:
 
 def without_remark(finding: Finding) -> tuple[str, str | None]:
     """A finding's message without the waiver's remark, and the reason why its waiver does not hold, if there is one."""
-    if finding.waived:
-        return finding.message.removesuffix(f" (waived {finding.waived})"), None
-    message, found, remark = finding.message.partition(_REMARK)
-    return message, f"its waiver {remark.removesuffix(')')}" if found else None
+    return finding.message.removesuffix(f" ({finding.remark})"), None if finding.waived else finding.remark
+
+
+def _with_remark(finding: Finding, remark: str) -> Finding:
+    return replace(finding, message=f"{finding.message} ({remark})", remark=remark)
 
 
 def _waived(logs: ScopedLogs, finding: Finding, waivers: list[Waiver]) -> Finding:
@@ -88,12 +88,12 @@ def _waived(logs: ScopedLogs, finding: Finding, waivers: list[Waiver]) -> Findin
         if waiver.up_to is None or _rate(logs, finding, condition) <= waiver.up_to:
             return under(waiver, finding)
         remark = f"holds only up to {percent(waiver.up_to)}"
-    return replace(finding, message=f"{finding.message}{_REMARK}{remark})") if remark else finding
+    return _with_remark(finding, f"its waiver {remark}") if remark else finding
 
 
 def under(waiver: Waiver, finding: Finding) -> Finding:
     terms = f"until {waiver.expires}: {waiver.reason}"
-    return replace(finding, severity="note", message=f"{finding.message} (waived {terms})", waived=terms)
+    return replace(_with_remark(finding, f"waived {terms}"), severity="note", waived=terms)
 
 
 def _problem(name: str) -> str:

@@ -11,6 +11,7 @@ from audit.config import FieldPath, Reading
 from audit.endings.bodies import Body, ollama
 from audit.endings.bodies.errors import error_name, error_status
 from audit.endings.bodies.values import is_blank
+from audit.fields import USUAL_LABELS
 from audit.ingest.load.finder import Finder, Frame, Sighting, mapped_values
 from audit.ingest.load.formats import RECORD, RESPONSE, STREAM, Format, formats
 from audit.ingest.load.paths import FILE_NAME, segments
@@ -23,7 +24,7 @@ from audit.model import Row
 # The fields that a call inherits from an object around it. That object's id, tokens and error are not inherited.
 _SHARED = frozenset({
     "route_id", "provider_family", "model_alias", "max_output_units", "action_scope", "policy_class", "labels",
-    "tenant", "release", "environment", "user", "user_key",
+    *USUAL_LABELS, "user", "user_key",
 })  # fmt: skip
 _AS_JSON = json.JSONEncoder(default=str, separators=(",", ":")).encode
 

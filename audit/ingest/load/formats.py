@@ -17,14 +17,13 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 
 from audit.errors import AuditError, not_one_of
-from audit.fields import FIELDS
+from audit.fields import FIELDS, USUAL_LABELS
 from audit.ingest.load.paths import PathTree, segments, values_at
 from audit.model import Row
 from audit.phrases import squashed
 from audit.store.sql import declarations, names_in, sql
 
 RECORD, RESPONSE, STREAM = "decision_record", "response", "stream"
-USUAL_LABELS = ("tenant", "release", "environment")
 # What a format can give besides the public fields.
 INNER_FIELDS = (
     *("labels", *USUAL_LABELS, "user", "outer_time", "response_id", "output_began", "logged_by", "reason_rewritten"),

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from audit.config import Reading
-from audit.fields import FIELDS
-from audit.ingest.load.formats import INNER_FIELDS, USUAL_LABELS, Format
+from audit.fields import FIELDS, USUAL_LABELS
+from audit.ingest.load.formats import INNER_FIELDS, Format
 from audit.ingest.load.paths import FILE_NAME
 from audit.store.sql import identifier, sql
 

@@ -1,14 +1,12 @@
 """What changed along with a rate. Every test here shows association; none proves a cause."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from audit.phrases import percent
-from audit.reports.changes.series import Metric
-from audit.stats.attribution import Slice, Split, split
-from audit.stats.signatures import FEWEST_EVENTS, Quartiles, bunch, is_runaway, is_timer
-from audit.store.database import as_json
-from audit.store.scoped import ScopedLogs
+from audit.reports.changes.comparisons import CAP, RAW_REASON, Comparison, Part, Side
+from audit.stats.attribution import Slice, Split
+from audit.stats.signatures import FEWEST_EVENTS, bunch, is_runaway, is_timer
 
 REMEDIES = {
     "cap_lowered": "Restore the cap, or size it with `audit caps`.",
@@ -21,63 +19,7 @@ REMEDIES = {
     "relabelled": "Check what changed in the gateway or SDK, and map the raw value in audit.toml.",
     "unexplained": "Compare deploys and prompt changes at that time; log a release label to narrow it down.",
 }
-_RAW_REASON, _CAP, _RELEASE = "native_reason", "max_output_units", "release"
-_LAG = 600  # seconds by which a value's first answer may miss the onset's range
-
-
-@dataclass(frozen=True)
-class Side:
-    """The records on one side of a change: a row of `change_sides`."""
-
-    change: int
-    side: str
-    n: int
-    k: int
-    usual_cap: int | None
-    event_cap: int | None
-    event_cap_first_seen: float | None
-    lengths: list[int] | None  # the median and the 90th percentile
-    event_lengths: Quartiles
-    finished: int
-    longest_finished: int | None
-    in_pile: int
-    past_pile: int
-    event_latencies: Quartiles
-    finished_latencies: Quartiles
-    mean_input: float | None
-    median_input: int | None
-    event_input: int | None
-    mean_reasoning: float | None
-    event_reasoning_share: float | None
-
-
-@dataclass(frozen=True)
-class Part:
-    """One value of one dimension, on both sides of a change: a row of `change_slices`."""
-
-    change: int
-    dimension: str
-    value: str | None
-    n_before: int
-    n_after: int
-    k_before: int
-    k_after: int
-    first_seen: float
-
-
-@dataclass(frozen=True)
-class Window:
-    """Two stretches to compare, within a route or one slice of it. Times are as in `Shift`."""
-
-    route_id: str
-    since: float
-    onset: float
-    earliest: float
-    latest: float
-    settled: float
-    until: float
-    dimension: str | None = None
-    value: str | None = None
+_RELEASE = "release"
 
 
 @dataclass(frozen=True)
@@ -89,66 +31,6 @@ class Explanation:
     rate_part: float = 0
     dimension: str | None = None
     carrier: Slice | None = None  # the slice that carries most of the change
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """The two sides of one change: rows of `change_sides`, and of `change_slices` by dimension."""
-
-    metric: Metric
-    window: Window
-    before: Side
-    ramp: Side | None
-    after: Side
-    slices: dict[str, list[Part]]
-
-    @property
-    def change(self) -> float:
-        return float(self.after.k / self.after.n - self.before.k / self.before.n)
-
-    def splits(self) -> dict[str, Split]:
-        found = {
-            dimension: split(
-                [row.value for row in rows],
-                [[getattr(row, f"n_{side}") for row in rows] for side in ("before", "after")],
-                [[getattr(row, f"k_{side}") for row in rows] for side in ("before", "after")],
-            )
-            for dimension, rows in self.slices.items()
-            if dimension != _RAW_REASON and len(rows) > 1
-        }
-        return {dimension: parts for dimension, parts in found.items() if self._came_in_time(dimension, parts)}
-
-    def _came_in_time(self, dimension: str, parts: Split) -> bool:
-        """Whether a slice arrived in time to cause the change.
-
-        Else any label that follows time, such as a release, would fit.
-        """
-        rows, carrier = self.slices[dimension], parts.by_mix
-        arrival = next(row.first_seen for row in rows if row.value == carrier.value)
-        lasting = [row for row in rows if min(row.n_before / self.before.n, row.n_after / self.after.n) >= 0.002]
-        kept = sum(row.n_before for row in lasting) / self.before.n, sum(row.n_after for row in lasting) / self.after.n
-        if dimension == _CAP or (carrier.rate_before is not None and min(kept) >= 0.5):
-            return True
-        is_early = arrival < self.window.earliest - _LAG and kept[0] < 0.5
-        return carrier.value != "(others)" and arrival <= self.window.latest + _LAG and not is_early
-
-
-def comparisons(logs: ScopedLogs, metric: Metric, windows: Sequence[Window]) -> list[Comparison | None]:
-    """None for a window that has no answers on one side."""
-    if not windows:
-        return []
-    wanted = as_json([{"change": i, **vars(window)} for i, window in enumerate(windows)])
-    compared = logs.kept("compared", metric=metric.bound(), wanted=wanted)
-    sides = {(side.change, side.side): side for side in logs.typed(Side, "change_sides", compared=compared)}
-    slices: dict[int, dict[str, list[Part]]] = {}
-    for part in logs.typed(Part, "change_slices", compared=compared):
-        slices.setdefault(part.change, {}).setdefault(part.dimension, []).append(part)
-    return [
-        Comparison(metric, window, sides[i, "before"], sides.get((i, "ramp")), sides[i, "after"], slices[i])
-        if (i, "before") in sides and (i, "after") in sides
-        else None
-        for i, window in enumerate(windows)
-    ]
 
 
 def explain(comparison: Comparison) -> Explanation:
@@ -164,7 +46,7 @@ def _explanations(comparison: Comparison, splits: dict[str, Split]) -> Iterator[
     """Each explanation that fits, the most specific first."""
     before, after = comparison.before, comparison.after
     is_rise, about_limits = comparison.change > 0, comparison.metric.is_about_limits
-    mixes = [(name, found.by_mix) for name, found in _by_mix(splits) if name not in (_CAP, _RELEASE)]
+    mixes = [(name, found.by_mix) for name, found in _by_mix(splits) if name not in (CAP, _RELEASE)]
     if evidence := _relabelled(comparison):
         yield "relabelled", evidence
     for name, moved in mixes:
@@ -172,7 +54,7 @@ def _explanations(comparison: Comparison, splits: dict[str, Split]) -> Iterator[
             yield "traffic_mix", f"traffic moved: {_described(name, moved)}"
     if is_rise and after.event_cap == 1:
         yield "traffic_mix", "calls with a one-token cap began, probably health probes; try --exclude-probes"
-    if is_rise and about_limits and (evidence := _cap_lowered(comparison, splits.get(_CAP))):
+    if is_rise and about_limits and (evidence := _cap_lowered(comparison, splits.get(CAP))):
         yield "cap_lowered", evidence
     if (
         is_rise
@@ -296,7 +178,7 @@ def _relabelled(comparison: Comparison) -> str | None:
     def moved(row: Part) -> float:
         return float(row.n_after / after.n - row.n_before / before.n)
 
-    values = sorted(comparison.slices[_RAW_REASON], key=moved)
+    values = sorted(comparison.slices[RAW_REASON], key=moved)
     gone, come = values[0], values[-1]
     own, other = (come, gone) if change > 0 else (gone, come)
     if gone is come or high.k < FEWEST_EVENTS:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from audit.phrases import percent
-from audit.reports.changes.explanations import REMEDIES, Comparison, Explanation, Window, comparisons, explain
+from audit.reports.changes.comparisons import Comparison, Window, comparisons
+from audit.reports.changes.explanations import REMEDIES, Explanation, explain
 from audit.reports.changes.series import Metric
 from audit.reports.incidents.episodes import Episode, LoweredCap, is_newcomer, sides
 from audit.reports.incidents.traffic import BACKENDS, Traffic

@@ -23,7 +23,8 @@ class Impact:
             counted(self.answers, "answer"),
             self.users is not None and counted(self.users, "user"),
             self.cost_usd is not None and dollars(self.cost_usd),
-            self.unrecovered is not None and f"{self.unrecovered:,} still to re-run",
+            self.unrecovered is not None
+            and (f"{self.unrecovered:,} still to re-run" if self.unrecovered else "none to re-run"),
         )
         return ", ".join(part for part in parts if part)
 
