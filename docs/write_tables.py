@@ -5,7 +5,7 @@ from pathlib import Path
 
 from audit.fields import FIELDS
 from audit.model import FileOutcome, Finding, meanings
-from audit.reports import compare, groups, shadow, unmapped, violations
+from audit.reports import compare, groups, keys, shadow, unmapped, violations
 from audit.reports.caps import advice
 from audit.reports.changes import moment, report, steps
 from audit.reports.findings import DECLARED
@@ -34,6 +34,15 @@ SECTIONS = {
     "`actions`, in `mapping shadow`": shadow.ForbiddenAction,
     "`moves`, in `mapping shadow --candidate`": shadow.Move,
     "`rates`, in `mapping shadow --candidate`": shadow.RateMove,
+    "`records`, in `mapping shadow --candidate`": keys.MOVED,
+    "`records`, further keys in `records --unrecovered`": keys.RERUN,
+    "`violations`, in `violations` and `review`": keys.VIOLATION,
+    "`sources`, in `inspect`": keys.INSPECTED,
+    "`missing`, in `inspect`": keys.MISSING_FIELD,
+    "`entries`, in `mapping show`": keys.ENTRY,
+    "`aliases`, in `mapping show`": keys.ALIAS,
+    "`fixtures`, in `mapping fixtures`": keys.FIXTURE,
+    "`differences`, in `mapping test`": keys.DIFFERENCE,
 }
 
 
@@ -42,7 +51,18 @@ def table(headings, rows):
     return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
 
 
+def key_table(kind, heading="Key"):
+    return table((heading, "Meaning"), (kind if isinstance(kind, dict) else meanings(kind)).items())
+
+
+def top():
+    further = [(name, f"`{key}`", text) for name, own in keys.AT_THE_TOP.items() for key, text in own.items()]
+    parts = key_table(keys.ENVELOPE), key_table(keys.COVERAGE, "In `coverage`")
+    return "\n\n".join([*parts, table(("Command", "Also at the top", "Meaning"), further)])
+
+
 TABLES = {
+    "top": top,
     "fields": lambda: table(("Field", "Meaning"), [(name, field.meaning) for name, field in FIELDS.items()]),
     "findings": lambda: table(
         ("Id", "Severity", "Meaning"), [(kind.id, kind.severity, kind.meaning) for kind in DECLARED.values()]
@@ -51,9 +71,7 @@ TABLES = {
         ("Rule", "Fires when", "Needs"),
         [(rule.name, rule.meaning, ", ".join(" or ".join(need) for need in rule.needs)) for rule in rules()],
     ),
-    "sections": lambda: "\n\n".join(
-        f"### {title}\n\n{table(('Key', 'Meaning'), meanings(kind).items())}" for title, kind in SECTIONS.items()
-    ),
+    "sections": lambda: "\n\n".join(f"### {title}\n\n{key_table(kind)}" for title, kind in SECTIONS.items()),
 }
 
 

@@ -1,5 +1,6 @@
 """The docs' commands, recipes and snippets work as written."""
 
+import json
 import re
 import runpy
 import shlex
@@ -10,6 +11,7 @@ from made_up_logs import TIME, chat
 from support import ROOT, SAMPLES, audit, pick, records, report, write
 
 from audit import load_config
+from audit.reports import keys
 
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 
@@ -61,6 +63,47 @@ def test_the_tables_are_those_that_the_code_declares():
     with_tables = runpy.run_path(str(ROOT / "docs/write_tables.py"))["with_tables"]
     assert [name for name, page in PAGES.items() if with_tables(page) != page] == []
     assert "| `rate_rose` | alert |" in PAGES["reference.md"]
+
+
+def test_the_reports_have_the_keys_that_are_declared():
+    def own(*rows):
+        return {key for row in rows for key in row}
+
+    def report(*arguments):
+        return json.loads(audit(*arguments, "--format", "json").out)  # a fixture that differs exits with 1
+
+    write("audit.toml", '[providers]\nhouse = "openai"\n')
+    write("new.toml", '[reasons.anthropic]\nbudget_exhausted = "other_limit"\n')
+    write("logs/calls.jsonl", [chat("chat-a", "length")])
+    write("logs/other.jsonl", [{"a": 1}])
+    write("matrix.jsonl", [{"native_reason": "stop", "state": "unknown"}])
+    day = (SAMPLES, "--since", "2026-09-08")
+    for command, arguments in {
+        "baseline": ["logs"],
+        "changes --at": ["2026-09-10", *day],
+        "caps": ["logs"],
+        "review": ["logs"],
+        "mapping test": ["matrix.jsonl"],
+        "ingest": ["logs", "--db", "store.duckdb"],
+    }.items():
+        found = report(*command.split(), *arguments)
+        beside_sections = {key for key, value in found.items() if key == "by" or not isinstance(value, list)}
+        assert beside_sections == own(keys.ENVELOPE, keys.AT_THE_TOP[command])
+        assert own(found["coverage"]) == own(keys.COVERAGE)
+    plain = own(*records("logs"))
+    inspected, shown = report("inspect", "logs"), report("mapping", "show")
+    for rows, declared in [
+        (records("logs", "--unrecovered"), plain | own(keys.RERUN)),
+        (report("mapping", "shadow", *day, "--candidate", "new.toml")["records"], keys.MOVED),
+        (report("violations", *day)["violations"], keys.VIOLATION),
+        (inspected["sources"], keys.INSPECTED),
+        (inspected["missing"], keys.MISSING_FIELD),
+        (shown["entries"], keys.ENTRY),
+        (shown["aliases"], keys.ALIAS),
+        (report("mapping", "fixtures", "logs")["fixtures"], keys.FIXTURE),
+        (report("mapping", "test", "matrix.jsonl")["differences"], keys.DIFFERENCE),
+    ]:
+        assert own(*rows) == own(declared)
 
 
 def test_the_notebook_page(capsys):
