@@ -6,7 +6,7 @@
 set enable_optimistic_write = false;
 set checkpoint_threshold = '1000TB';
 pragma disable_checkpoint_on_shutdown;
-attach $file as loaded (row_group_size 16384, block_size 32768, recovery_mode no_wal_writes);
+attach $file as loaded (row_group_size 16384, recovery_mode no_wal_writes);
 use loaded;
 
 -- query: prepare
