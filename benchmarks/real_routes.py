@@ -146,20 +146,28 @@ def shared_routes(customers: list[Customer], count: int, rng: np.random.Generato
     yield Target("eight tenants, nothing deployed: alerts a route-week", rate, high=0.15)
 
 
-def cap_advice(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
-    """Advice from a sample of the first week, judged on all the answers of the second."""
+def advised_sizes(
+    customers: list[Customer], count: int, rng: np.random.Generator, cut: float, basis: str | None = None
+) -> list[float]:
+    """The caps advised on a sample of the first week, each over the cap that all the second week's answers need."""
     chosen = list(islice(in_turn(customers, rng), count))
     firsts = [customer.week(0) for customer in chosen]
-    routes = [Route(week.sample(CALLS_A_DAY * WEEK / DAY, rng), week.cap_cutting(USUAL_CUT)) for week in firsts]
+    routes = [Route(week.sample(CALLS_A_DAY * WEEK / DAY, rng), week.cap_cutting(cut)) for week in firsts]
     [report] = ask(routes, "caps", unlogged=("tenant",))
-    sizes = [
-        cap / max(chosen[int(row["route_id"])].week(1).cap_cutting(TARGET_CUT), 1)
+    return [
+        row["suggested_cap"] / max(chosen[int(row["route_id"])].week(1).cap_cutting(TARGET_CUT), 1)
         for row in report["caps"]
-        if (cap := row.get("suggested_cap", row["recommended_cap"]))
+        if row["suggested_cap"] and basis in (None, row["basis"])
     ]
-    yield Target("caps: % of routes given a cap", 100 * len(sizes) / count, low=95)
-    yield Target("caps: % of those that cut at most 0.1% next week", percent(size >= 1 for size in sizes), low=75)
-    yield Target("caps: median size over the need", float(np.median(sizes or [math.nan])), high=2)
+
+
+def cap_advice(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
+    estimated = advised_sizes(customers, count, rng, USUAL_CUT)
+    observed = advised_sizes(customers, count, rng, 0, "observed")
+    yield Target("caps: % of routes given a cap", 100 * len(estimated) / count, low=95)
+    for name, sizes in ("caps", estimated), (f"observed caps on {len(observed)} routes", observed):
+        yield Target(f"{name}: % that cut at most 0.1% next week", percent(size >= 1 for size in sizes), low=75)
+        yield Target(f"{name}: median size over the need", float(np.median(sizes or [math.nan])), high=2)
 
 
 def measure(customers: list[Customer], count: int, seed: int) -> list[Target]:
