@@ -11,10 +11,10 @@ from contextlib import closing
 import polars as pl
 import pytest
 from made_up_logs import FAILURE, LOGS, TIME, chat, chunk, gemini, message
-from support import SECRET, call, write
+from support import SECRET, call, jsonl, write
 
 from audit.config import FieldPath, Reading
-from audit.ingest.load import bundles, loader
+from audit.ingest.load import bundles, loader, table
 from audit.ingest.load.streams import Streams
 from audit.ingest.open.files import find_files
 from audit.store.database import Database
@@ -105,12 +105,12 @@ def as_lines(rows, rng):
 
 def as_table(rows, rng):
     text = io.StringIO()
-    table = csv.DictWriter(
+    writer = csv.DictWriter(
         text, list(dict.fromkeys(key for row in rows[:SAMPLE] for key in row)), extrasaction="ignore"
     )
-    table.writeheader()
+    writer.writeheader()
     for i, row in enumerate(rows):
-        table.writerow({key: json.dumps(cell) if isinstance(cell, dict | list) else cell for key, cell in row.items()})
+        writer.writerow({key: json.dumps(cell) if isinstance(cell, dict | list) else cell for key, cell in row.items()})
         text.write(rng.choice(["\n", "a,b\n", "x," * 40 + "\n"]) if i > SAMPLE and rng.random() < 0.1 else "")
     return text.getvalue()
 
@@ -223,3 +223,23 @@ def test_a_count_is_never_rounded(monkeypatch):
     records = assert_alike("logs", monkeypatch, [])[2 * SAMPLE :]
     assert [record["output_units"] for record in records] == [*kept.values(), *[None] * len(refused)]
     assert all(record["misread"] for record in records[len(kept) :])
+
+
+def test_a_load_too_large_for_memory_is_compressed_to_disk_with_the_same_records(monkeypatch):
+    rows = [call(i, **{"output_units": "x"} if i % 9000 == 8999 else {}) for i in range(130_000)]
+    rows[77_777] = chat("chat-late", "length")
+    write("logs/a", rows)
+    write("logs/b", gzip.compress(jsonl(call(i, tenant="t", cost=0.5) for i in range(1000)).encode()))
+
+    def loaded():
+        with closing(Workspace()) as workspace, closing(Database(workspace.resources)) as database:
+            sources = loader.Loader(database, Reading()).load(find_files(["logs"], workspace.scratch)).sources
+            on_disk = database.fetch("from pragma_storage_info('records') where persistent limit 1")
+            return bool(on_disk), sources, database.fetch("select count(*), sum(hash(r)) from records as r")
+
+    was_on_disk, *in_memory = loaded()
+    monkeypatch.setattr(table, "_TEXT_PER_TABLE_BYTE", 0.001)
+    is_on_disk, *compressed = loaded()
+    assert (was_on_disk, is_on_disk) == (False, True)
+    assert compressed == in_memory
+    assert compressed[0][0].bad_values == {"output_units": [14, 9000]}

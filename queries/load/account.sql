@@ -1,13 +1,17 @@
 -- What became of each row of a load?
 
 -- query: attach
--- A load's tables lie in memory, and $file stays empty. But only a file's row groups can be made smaller than one
--- read of a log, which spares the engine a second copy of every row to keep them in order.
+-- A load's tables begin in memory, with $file empty. Only a file's row groups can be made smaller than one read of a
+-- log, which spares the engine a second copy of every row to keep them in order.
 set enable_optimistic_write = false;
 set checkpoint_threshold = '1000TB';
 pragma disable_checkpoint_on_shutdown;
 attach $file as loaded (row_group_size 16384, recovery_mode no_wal_writes);
 use loaded;
+
+-- query: compress
+-- From now on, compress rows into the file as they come. Spilled ones would be written out again after each query.
+set enable_optimistic_write = true;
 
 -- query: prepare
 -- Columns that a load needs to account for every row; a store never holds them.

@@ -81,6 +81,7 @@ class Loader:
                     raise AuditError(f"cannot read {file.name}: {error.strerror}") from None
                 else:
                     loads.append(load)
+                    self.table.expect(file.size, is_packed=load.opened.codec != containers.PLAIN)
                     content, load.opened = load.opened.content, replace(load.opened, content=None)
                     if load.plan and not (
                         content and len(files) >= FEWEST_FILES and bundles.take(load.plan, load, content)

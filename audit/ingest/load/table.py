@@ -6,6 +6,8 @@ from audit.store.database import Database
 from audit.store.sql import identifier
 
 _UNLESS_FILLED = {"is_copy": "false", "is_call": "true", "opens_row": "true"}
+_TEXT_PER_TABLE_BYTE = 3  # in a log with no prompts; one with prompts has too few rows for the choice to matter
+_TEXT_PER_PACKED_BYTE = 8
 
 
 class RecordsTable:
@@ -16,6 +18,14 @@ class RecordsTable:
         database.run("load/account:prepare")
         self._types = {row["column_name"]: row["column_type"] for row in database.rows("load/account:columns")}
         self._stored: set[str] | None = None
+        self._room_for_text = _TEXT_PER_TABLE_BYTE * database.row("store/session:resources")["memory_bytes"]
+
+    def expect(self, size: int, *, is_packed: bool) -> None:
+        """Allow for one more file. Compressing takes time, so it begins only once the rows would not fit in memory."""
+        had_room = self._room_for_text >= 0
+        self._room_for_text -= size * (_TEXT_PER_PACKED_BYTE if is_packed else 1)
+        if had_room and self._room_for_text < 0:
+            self._database.run("load/account:compress")
 
     def make_room_for(self, columns: Collection[str]) -> None:
         if self._stored is None:
