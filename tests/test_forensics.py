@@ -194,3 +194,14 @@ def test_a_map_with_numbers_for_keys_is_exported():
     query, log = "select map {1: [map {2.5: 3}]} as m union all select null", write("log.jsonl", ACTIONS)
     assert report("sql", query, log)["rows"] == [{"m": {"1": [{"2.5": 3}]}}, {"m": None}]
     assert '""1"":[{""2.5"":3}]' in audit("sql", query, log, "--format", "csv").out
+
+
+def test_a_map_is_exported_as_an_object_wherever_it_lies():
+    query = """select {'"é': map {'a': null::map(text, int), 'b': map {}}, 'n': 1} as s, [map {'k': 'v'}, null] as l
+        union all select null, [] order by s"""
+    assert report("sql", query, write("log.jsonl", ACTIONS))["rows"] == [
+        {"s": {'"é': {"a": None, "b": {}}, "n": 1}, "l": [{"k": "v"}, None]},
+        {"s": None, "l": []},
+    ]
+    fixed_size = "select [map {1: 2}]::map(int, int)[1] as a"
+    assert report("sql", fixed_size, "log.jsonl")["rows"] == [{"a": [{"1": 2}]}]

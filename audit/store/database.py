@@ -10,11 +10,13 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import duckdb
 
+from audit.arrow import with_maps_as_lists
 from audit.errors import AuditError, QueryError
 from audit.model import Column, Row, Section
 from audit.store.sql import identifier, sql
@@ -113,9 +115,8 @@ class Database:
 
         with _explained():
             reader: Any = self._connection.sql(statement, params=values or None).to_arrow_reader(_BATCH_ROWS)
-            yield pl.DataFrame(reader.schema.empty_table())
-            for batch in reader:
-                yield pl.DataFrame(batch)
+            for batch in chain([reader.schema.empty_table()], reader):
+                yield pl.DataFrame(batch if hasattr(pl, "Map") else with_maps_as_lists(batch))
 
     def each_row(self, statement: str, **values: object) -> Iterator[tuple[Any, ...]]:
         """Stream a result, while other statements run."""
