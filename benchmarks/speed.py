@@ -3,7 +3,7 @@
     uv run --group benchmark python benchmarks/speed.py [--folder DIR] [--runs 3] [--only TEXT] [--scale 1]
 
 Whole processes run in pairs, one after the other, and the figure is the median of the pairs' ratios.
-The full run writes about 15 GB. Peak memory is read with wait4, so it needs Linux or macOS.
+The largest comparison needs 11 GB of disk. Peak memory is read with wait4, so it needs Linux or macOS.
 """
 
 import argparse
@@ -54,10 +54,10 @@ duckdb.execute(f"copy (from {sys.argv[2]}) to $path (format json)", {"path": sys
 
 
 class Logs:
-    """Each input is made the first time that it is asked for."""
+    """Each input is made when it is asked for, unless `folder` holds it already."""
 
-    def __init__(self, folder, scale):
-        self.folder, self.scale = folder, scale
+    def __init__(self, scale):
+        self.folder, self.scale = None, scale
 
     def _made(self, name, make):
         path = self.folder / name
@@ -164,18 +164,20 @@ def main():
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     print("| Comparison | Time | Rival | Ratio | Peak memory |\n|---|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = options.folder or Path(temporary)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, make in comparisons(Logs(folder, options.scale)).items():
-            if options.only not in name:
-                continue
+    logs = Logs(options.scale)
+    for name, make in comparisons(logs).items():
+        if options.only not in name:
+            continue
+        with tempfile.TemporaryDirectory() as temporary:
+            logs.folder = options.folder or Path(temporary)
+            logs.folder.mkdir(parents=True, exist_ok=True)
             measured, against = make()
+            os.sync()  # or writing the log out would be timed too
             pairs = [(run(measured), run(against)) for _ in range(options.runs)]
-            ours, theirs = (median(pair[side][0] for pair in pairs) for side in (0, 1))
-            ratio = median(one[0] / other[0] for one, other in pairs)
-            peak = max(one[1] for one, _ in pairs)
-            print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f}x | {peak:,.0f} MB |", flush=True)
+        ours, theirs = (median(pair[side][0] for pair in pairs) for side in (0, 1))
+        ratio = median(one[0] / other[0] for one, other in pairs)
+        peak = max(one[1] for one, _ in pairs)
+        print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f}x | {peak:,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":
