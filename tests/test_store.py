@@ -286,3 +286,11 @@ def test_equal_files_differ_when_their_names_give_the_route():
     logs = [write(name, [{"finish_reason": "stop"}] * 3) for name in ("one.jsonl", "one-copy.jsonl", "two.jsonl")]
     assert ingest(*logs)[0] == 6
     assert routes(*DB) == routes(*logs)
+
+
+def test_a_large_ingest_writes_its_records_once():
+    report("ingest", write("a.jsonl", [call(number) for number in range(260_000)]), *DB)
+    with duckdb.connect("store.duckdb", read_only=True) as store:
+        [(blocks, freed)] = store.sql("select total_blocks, free_blocks from pragma_database_size()").fetchall()
+    # A table that is written a second time leaves its first copy in the file as free blocks.
+    assert freed < blocks / 5

@@ -54,4 +54,7 @@ select try_strptime('', $time_format)
 
 -- query: stage
 -- Write the loaded records, which hold no log text, to $file.
-copy (select * exclude (is_call, doubt, opens_row, misread) from records) to $file (format parquet, compression lz4)
+-- A row group here can overshoot by 2,047 rows, and must still fit one of the store's, which holds 122,880.
+-- Otherwise the store gains a sliver after each, and merges them on closing, which writes the table a second time.
+copy (select * exclude (is_call, doubt, opens_row, misread) from records)
+to $file (format parquet, compression lz4, row_group_size 120000)
