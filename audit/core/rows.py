@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, get_type_hints
-
-if TYPE_CHECKING:
-    import polars as pl
+from typing import Any, Literal, get_type_hints
 
 Row = dict[str, Any]  # in a report, a key that starts with _ is shown to people and kept from programs
 Severity = Literal["alert", "warning", "note"]
@@ -21,7 +18,7 @@ class StreamedRows:
 
     total: int
     first: Callable[[int], list[Row]]
-    batches: Callable[[], Iterator[pl.DataFrame]]
+    batches: Callable[[], Iterator[Any]]  # Arrow tables
 
 
 class LazyRows(Sequence[Row]):

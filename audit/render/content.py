@@ -81,10 +81,14 @@ class Section:
         """With all its rows in memory, so that it needs no connection."""
         if self.streamed is None:
             return replace(self, rows=list(self.rows))
-        import polars as pl
+        import pyarrow as pa
 
-        frame = pl.concat(self.streamed.batches())
-        held = StreamedRows(len(frame), lambda count: frame.head(count).to_dicts(), lambda: iter([frame[:0], frame]))
+        table = pa.concat_tables(self.streamed.batches())
+        held = StreamedRows(
+            len(table),
+            lambda count: table[:count].to_pylist(maps_as_pydicts="lossy"),
+            lambda: iter([table[:0], table]),
+        )
         return replace(self, streamed=held)
 
     def as_cards(self) -> Section:

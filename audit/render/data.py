@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
@@ -13,14 +13,12 @@ from zoneinfo import ZoneInfo
 
 from audit.core.errors import AuditError, not_one_of
 from audit.core.rows import Row
-from audit.render.cells import UNPRINTABLE, printable
 from audit.render.content import Content, Finding, Section
 
 if TYPE_CHECKING:
     import polars as pl
 
 JSON_SCHEMA = 1
-_FORMULA = r"^(\s*[=+\-@])"
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -58,7 +56,7 @@ def as_frame(report: Content, key: str | None) -> pl.DataFrame:
     sections = {section.key: section for section in (*report.sections, _findings(report)) if section.key}
     if key is not None and key not in sections:
         raise AuditError(not_one_of("table", key, sections))
-    return pl.concat(_frames(sections[key] if key else _main(report), report.zone))
+    return pl.concat(map(pl.DataFrame, _tables(sections[key] if key else _main(report), report.zone)))
 
 
 def write_jsonl(report: Content, out: TextIO) -> None:
@@ -66,16 +64,17 @@ def write_jsonl(report: Content, out: TextIO) -> None:
 
 
 def write_csv(report: Content, out: TextIO) -> None:
+    from audit.render.tables import spreadsheet_text
+
     section = _main(report)
-    for i, frame in enumerate(_frames(section, report.zone, nested_as_text=True)):
-        text = _as_spreadsheet_text(_with_map_entries(_with_text_keys(frame), section.header))
-        out.write(text.write_csv(include_header=not i, datetime_format="%+"))
+    for i, table in enumerate(_tables(section, report.zone, nested_as_text=True)):
+        out.write(spreadsheet_text(table, section.header).write_csv(include_header=not i, datetime_format="%+"))
 
 
 def write_parquet(report: Content, out: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
-    tables = (frame.to_arrow() for frame in _frames(_main(report), report.zone))
+    tables = _tables(_main(report), report.zone)
     first = next(tables)
     with pq.ParquetWriter(out, first.schema, compression="zstd", write_page_checksum=True) as writer:
         for table in chain([first], tables):
@@ -86,8 +85,8 @@ def _findings(report: Content) -> Section:
     return Section.of("findings", "", Finding, report.findings)
 
 
-def _frames(section: Section, zone: ZoneInfo, *, nested_as_text: bool = False) -> Iterator[pl.DataFrame]:
-    """Any section as one frame or more, for every format that is a table."""
+def _tables(section: Section, zone: ZoneInfo, *, nested_as_text: bool = False) -> Iterator[Any]:
+    """Any section as one Arrow table or more, for every format that is a table."""
     import polars as pl
 
     if section.streamed:
@@ -104,7 +103,7 @@ def _frames(section: Section, zone: ZoneInfo, *, nested_as_text: bool = False) -
         return series.dt.convert_time_zone(zone.key) if kinds == {datetime} else series
 
     keys = [key for row in section.rows for key in row] or section.header or [item.key for item in section.columns]
-    yield pl.DataFrame([column(key) for key in dict.fromkeys(keys) if not key.startswith("_")])
+    yield pl.DataFrame([column(key) for key in dict.fromkeys(keys) if not key.startswith("_")]).to_arrow()
 
 
 def _main(report: Content) -> Section:
@@ -124,49 +123,8 @@ def _json_lines(section: Section, zone: ZoneInfo) -> Iterator[str]:
     if section.streamed is None:
         yield from (_json(_public(row), zone) for row in section.rows)
     elif section.size:
-        for frame in section.streamed.batches():
-            if lines := _with_text_keys(frame).write_ndjson().removesuffix("\n"):
+        from audit.render.tables import json_lines
+
+        for table in section.streamed.batches():
+            if lines := len(table) and json_lines(table):
                 yield (lines if lines.isascii() else _RAW_CONTROLS.sub(lambda found: json.dumps(found[0])[1:-1], lines))
-
-
-def _with_map_entries(frame: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    """A name in the header such as `labels.tenant` gives that entry of a map a column of its own."""
-    import polars as pl
-
-    entries = {printable(name): name.split(".", 1) for name in header if "." in name and name not in frame.columns}
-    return frame.with_columns(pl.col(column).map.get(key).alias(name) for name, (column, key) in entries.items())
-
-
-def _as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:
-    import polars as pl
-
-    def flat(name: str, kind: pl.DataType) -> pl.Expr:
-        column = pl.nth(frame.get_column_index(name))
-        if kind.is_nested():
-            encoded = pl.struct(v=column).struct.json_encode().str.slice(len('{"v":')).str.strip_suffix("}")
-            return pl.when(column.is_not_null()).then(encoded).alias(name)
-        return (
-            column.str.replace_all(UNPRINTABLE, "\ufffd").str.replace(_FORMULA, "'$1") if kind == pl.String else column
-        )
-
-    flattened = frame.select(flat(name, kind) for name, kind in frame.schema.items())
-    return flattened.rename(lambda name: re.sub(_FORMULA, r"'\1", printable(name)))
-
-
-def _with_text_keys(frame: pl.DataFrame) -> pl.DataFrame:
-    """JSON has no other keys, but a query's map can, such as that of `histogram`. Polars cannot cast a key."""
-    import polars as pl
-    import pyarrow as pa
-
-    def keyed(kind: Any) -> Any:
-        if pa.types.is_map(kind):
-            return pa.map_(pa.large_string(), keyed(kind.item_type))
-        if pa.types.is_struct(kind):
-            return pa.struct([part.with_type(keyed(part.type)) for part in kind])
-        return pa.large_list(keyed(kind.value_type)) if hasattr(kind, "value_field") else kind
-
-    for column in (column for column in frame if column.dtype.is_nested()):
-        values = column.to_arrow()
-        if keyed(values.type) != values.type:
-            frame = frame.with_columns(pl.Series(column.name, values.cast(keyed(values.type))))
-    return frame

@@ -9,7 +9,6 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -21,7 +20,6 @@ from audit.core.workspace import Resources
 from audit.store.sql import identifier, sql
 
 if TYPE_CHECKING:
-    import polars as pl
     from numpy.typing import NDArray
 
 _STORAGE_FORMAT = "v1.4.0"
@@ -110,14 +108,14 @@ class Database:
         with _explained():
             return cast("dict[str, NDArray[Any]]", self.execute(statement, **values).fetchnumpy())
 
-    def batches(self, statement: str, **values: object) -> Iterator[pl.DataFrame]:
-        """Stream a result. At least one frame comes, so that an empty result still has its columns."""
-        import polars as pl
+    def batches(self, statement: str, **values: object) -> Iterator[Any]:
+        """Stream a result as Arrow tables. At least one comes, so that an empty result still has its columns."""
+        import pyarrow as pa
 
         with _explained():
             reader: Any = self._connection.sql(statement, params=values or None).to_arrow_reader(_BATCH_ROWS)
-            for batch in chain([reader.schema.empty_table()], reader):
-                yield pl.DataFrame(batch)
+            yield reader.schema.empty_table()
+            yield from (pa.table(batch) for batch in reader)
 
     def each_row(self, statement: str, **values: object) -> Iterator[tuple[Any, ...]]:
         """Stream a result, while other statements run."""
