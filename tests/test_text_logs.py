@@ -260,3 +260,48 @@ def test_the_names_before_an_object_belong_to_it():
         "records", write("app.log", f"[w1] {at(0)} route=chat max_tokens=64 {json.dumps(body(0, 'stop', 9))}")
     )
     assert pick(found["records"], "route_id", "max_output_units") == [("chat", 64)]
+
+
+OWN = "finish_reason=length output_tokens=64"
+
+
+@pytest.mark.parametrize(
+    ("line", "route"),
+    [
+        (f"q=why is route={SECRET} broken route=chat {OWN}", "(no route)"),
+        (f"user_input=hi model={SECRET} {OWN}", "(no route)"),
+        (f"route=chat prompt=why finish_reason=stop and model={SECRET} {OWN}", "chat"),
+        (f"said=hi route={SECRET} route=chat {OWN}", "(no route)"),
+        (f"Reply[text=Sure, route={SECRET}, finishReason=length, outputTokens=64]", "(no route)"),
+        (f"route=POST /chat model=m {OWN}", "POST /chat"),
+        (f"route=support chat model=m {OWN}", "m"),
+        (f"request_id=r1 call finished route=chat {OWN}", "chat"),
+        (f'prompt: why this? {{"model": "{SECRET}", "finish_reason": "stop"}}\n{at(1)} route=chat {OWN}', "chat"),
+        (f"prompt: {json.dumps(body(1, 'stop', 9) | {'model': SECRET})}\n{at(1)} route=chat {OWN}", "chat"),
+        (
+            "ChatResponse [metadata={ id: c-1, usage: DefaultUsage{completionTokens=64}, rateLimit: a.B@5e }, "
+            f"generations=[Generation[assistantMessage=AssistantMessage [textContent=Hi, route={SECRET}, "
+            "metadata={finishReason=LENGTH, "
+            "annotations=[]}], chatGenerationMetadata=Metadata[finishReason='LENGTH', filters=0]]]]",
+            "(no route)",
+        ),
+    ],
+)
+def test_what_may_lie_in_a_prompt_or_a_reply_gives_no_name(line, route):
+    found = report("records", write("app.log", f"{at(0)} INFO {line}\n"))
+    assert pick(found["records"], "route_id", "cause", "output_units") == [(route, "output_cap", 64)]
+    assert SECRET not in json.dumps(found)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *(f"2026-09-21 14:00:00{zone} INFO" for zone in (" +0200", "+02", ".000 +02:00", " +0200 CEST", " CEST")),
+        "time=2026-09-21 14:00:00 +0200",
+        "[21/Sep/2026:14:00:00 +0200]",
+        "09/21/2026 12:00:00 PM POST",
+    ],
+)
+def test_a_loggers_time_keeps_its_zone(start):
+    found = report("records", write("app.log", f"{start} route=chat {OWN}\n"))
+    assert pick(found["records"], "timestamp") == ["2026-09-21T12:00:00+00:00"]

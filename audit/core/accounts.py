@@ -21,6 +21,8 @@ class Source:
     mended: int = 0
     unread_reasons: int = 0  # rows that seem to hold a stop reason that was not counted
     first_unread_reason: int = 0  # its line
+    # When the rows that may hold a call were lost: [from, to, rows], in hours since 1970. Null before version 4.
+    losses: list[list[float | None]] | None = None
     bad_values: dict[str, list[int]] = field(default_factory=dict)  # field -> [count, first position]
     paths: dict[str, str] = field(default_factory=dict)  # field -> where it was read from
     unmatched_paths: list[str] = field(default_factory=list)  # the user's, with no value in it

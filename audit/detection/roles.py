@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from audit.core.phrases import squashed
+from audit.core.privacy import is_private, is_private_key, may_be_private
 from audit.core.times import HOUR
 from audit.detection.calls import Calls, Numbers
 from audit.detection.search import is_version
@@ -65,15 +66,31 @@ def roles_of(calls: Calls, wanted: list[str]) -> Iterator[Role]:
     """``calls`` have a dimension for each path. A path takes one role; those left over may serve as labels."""
     fields = [field for path in calls.dimensions if (field := _field(calls, path)).filled >= 0.3]
     for role in ("request_id", "release", "user_key", "action_scope", "route_id", "tenant"):
-        scored = sorted(((_merit(role, field), field.path, field) for field in fields), key=lambda item: -item[0])
+        scored = sorted(
+            ((min(_merit(role, field), _most_merit(role, field)), field.path, field) for field in fields),
+            key=lambda item: -item[0],
+        )
         if role in wanted and scored and scored[0][0] > 0:
             yield Role(role, scored[0][2], scored[0][0] >= 1)
             fields = [field for field in fields if field is not scored[0][2] or scored[0][0] < 1]
     yield from (
         Role("label", field, True)
         for field in fields
-        if field.is_named("label") and 1 < len(field.values) <= _MOST_LABEL_VALUES
+        if field.is_named("label") and len(field.values) <= _MOST_LABEL_VALUES and _most_merit("label", field) >= 1
     )
+
+
+def _most_merit(role: str, field: Field) -> float:
+    """What may be private is never sure, so its values are neither shown nor mapped. A user is kept only as a hash."""
+    if len(field.values) < 2 or is_private_key(field.path.rpartition(".")[2]):
+        return 0
+    if role == "user_key":
+        return math.inf
+    if any(map(is_private, field.values)):
+        return 0
+    is_id = role in ("request_id", "action_scope") or field.looks_like(role)
+    is_doubtful = any(" " in value if is_id else may_be_private(value) for value in field.values)
+    return 0.5 if is_doubtful else math.inf
 
 
 def _merit(role: str, field: Field) -> float:
@@ -85,11 +102,11 @@ def _merit(role: str, field: Field) -> float:
         return (field.looks_like(role) or 0.5 * is_named) * (field.calls_each < 1.5)
     if role == "release":
         signs = is_named + field.looks_like(role) + 1.2 * field.is_version
-        return signs / 2 if field.is_version or (is_named and count == 1) else 0
+        return signs / 2 if field.is_version else 0
     if role == "action_scope":
         is_brief = field.calls_each < 30 and 0 <= field.lasts < HOUR
         return (0.5 + 0.5 * is_named + 0.1 / field.calls_each) * is_brief
-    if count < 2 or field.is_version or (role != "user_key" and field.calls_each < 5):
+    if field.is_version or (role != "user_key" and field.calls_each < 5):
         return 0
     if role == "route_id":
         separation = max(1.5 * field.explains_caps, 2.5 * field.explains_lengths) * (count <= _MOST_ROUTES)

@@ -24,7 +24,7 @@ create or replace temp macro is_given(x) as x not in ('', 'false', '0', '[]', '{
 create or replace temp macro chat_choices(choices) as list_transform(choices, lambda c, place: {
     choice: coalesce(try_cast(try_cast(c.index as double) as integer), place::integer - 1),
     reason: coalesce(
-        nullif(c.native_finish_reason, ''), nullif(c.provider_specific_fields.native_finish_reason, ''), c.finish_reason
+        filled(c.native_finish_reason), filled(c.provider_specific_fields.native_finish_reason), c.finish_reason
     ),
     hint: coalesce(
         if(is_given(c.message.refusal), 'restricted', null),

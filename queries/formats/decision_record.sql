@@ -3,12 +3,14 @@
 --
 -- bulk: yes
 -- reads timestamp: ts time created_at created start_time @timestamp datetime_utc request_time datetime
+-- reads timestamp: request_datetime
 -- reads request_id: id
 -- reads response_id: response_id gen_ai.response.id
 -- reads action_scope: action_id
 -- reads route_id: route
 -- reads provider_family: provider gen_ai.provider.name gen_ai.system
 -- reads model_alias: model model_name model_id model_version gen_ai.response.model gen_ai.request.model
+-- reads model_alias: request.model
 -- reads http_status: status_code http.status http.status_code http.response.status_code
 -- reads stream_started: stream streamed
 -- reads native_reason: native_finish_reason raw_finish_reason finish_reason stop_reason done_reason

@@ -6,7 +6,7 @@
 -- reads request_id: uuid
 -- reads response_id: response.id
 -- reads model_alias: response_model model
--- reads native_reason: response.finish_reason
+-- reads native_reason: response.finish_reason response[*].finish_reason
 -- reads input_units: usage.prompt_tokens response.usage.input_tokens
 -- reads output_units: usage.completion_tokens response.usage.output_tokens
 -- reads reasoning_units: usage.completion_tokens_details.reasoning_tokens

@@ -2,6 +2,7 @@
 --
 -- signs: startedDateTime+request.url+response
 -- body: response.content.text
+-- holds: _webSocketMessages
 -- reads timestamp: startedDateTime
 -- reads latency_ms: time
 -- reads model_alias: request.postData.text.model

@@ -45,7 +45,8 @@ select * replace (
     -- LiteLLM gives its own class to a failure of the request, so httpx's is from reading a stream that had begun.
     if(failed, elapsed_ms(first_token, ended)::double > 0 or class in ('ReadError', 'RemoteProtocolError'), null)
         as output_began,
-    translated <> '' and native is null as reason_rewritten,
+    -- A payload keeps the provider's word wherever it differs. Spend logs are stripped of it.
+    translated <> '' and native is null and spend is not null as reason_rewritten,
     if(spend is not null and not failed and body.choices[1].reason is null, 'litellm_spend_logs', null) as logged_by,
     -- A request refused at the proxy has its URL path, or nothing, as its call type.
     case when call_type <> '' then

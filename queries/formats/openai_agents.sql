@@ -4,6 +4,7 @@
 -- signs: span_data.type type=event_msg+payload.type=token_count+payload.info type=token_usage_record+payload.usage
 -- signs: type=event_msg+payload.type=task_complete+payload.error type=event_msg+payload.type=error
 -- signs: type=turn_context+payload.model type=turn.completed+usage type=turn.failed+error
+-- signs: type=session_meta+payload.forked_from_id
 -- reads timestamp: started_at timestamp
 -- reads request_id: id
 -- reads model_alias: span_data.model payload.model
@@ -14,19 +15,27 @@
 -- reads reasoning_units: payload.usage.reasoning_output_tokens payload.info.last_token_usage.reasoning_output_tokens
 -- reads max_output_units: span_data.model_config.max_tokens
 -- reads error_message: payload.error.message payload.message error.message
+-- uses codex_error: payload.error.codex_error_info payload.codex_error_info
 -- uses span_type: span_data.type
 -- uses type: type
 -- uses running_total: payload.info.total_token_usage
-with kept as (
+with paced as (
+    select *, epoch(usual_time(timestamp) - lag(usual_time(timestamp)) over (partition by source_id order by position)) as pause
+    from raw
+),
+
+kept as (
     select
         * replace (
             if(span_type is null, last_value(model_alias ignore nulls) over so_far, model_alias) as model_alias
         ),
         type = 'token_usage_record' as is_usage,
-        -- Newer versions write a record for each response, and then repeat its counts.
-        running_total is not null and bool_or(is_usage) over so_far as is_repeat,
+        -- Newer versions write a record for each response, and then repeat its counts. Zeros mark a full context.
+        running_total is not null and (bool_or(is_usage) over so_far or (input_units, output_units) = ('0', '0'))
+            -- A fork begins by writing its parent's history again, all at once.
+            or (bool_or(type = 'session_meta') over so_far and coalesce(max(pause) over so_far, 0) < 1) as is_repeat,
         nullif(regexp_extract(error_message, 'Incomplete response returned, reason: (\w+)', 1), '') as reason
-    from raw
+    from paced
     window so_far as (partition by source_id order by position rows unbounded preceding)
 ),
 
@@ -49,8 +58,9 @@ select * replace (
     -- Older versions repeat their counts too, and the running total tells one call from the next.
     if(running_total is null, response_id, 'codex-' || hash(running_total)) as response_id,
     own_reason as native_reason,
+    if(codex_error = 'context_window_exceeded', codex_error, null) as error_code,
     if(span_type is null and error_message is not null and reason is null, 'errored', null) as ending_hint,
     contains(error_message, 'stream disconnected') and not contains(error_message, 'sending request') as output_began,
-    coalesce(span_type in ('generation', 'response'), type <> 'turn_context' and not is_told) as is_call
+    coalesce(span_type in ('generation', 'response'), type not in ('turn_context', 'session_meta') and not is_told) as is_call
 )
 from paired

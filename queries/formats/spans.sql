@@ -78,13 +78,23 @@
 -- uses message: status.message status.description status_message
 -- uses events: events[*].name
 -- uses exceptions: events[*].attributes.exception.type
+-- uses last_delta: events[-1].attributes.mlflow.chunk.value.choices[0].delta?
+-- uses last_ending: events[-1].attributes.mlflow.chunk.value.choices[0].finish_reason?
+-- uses last_ending: events[-1].attributes.mlflow.chunk.value.usage?
 -- uses level: attributes.langfuse.observation.level
 -- uses usage: attributes.langfuse.observation.usage_details
 -- uses logfire_type: attributes.logfire.span_type
 -- uses logfire_tags: attributes.logfire.tags
 with outcomes as (
     select
-        * replace (hr_time(timestamp) as timestamp, hr_time(ended) as ended),
+        * replace (
+            hr_time(timestamp) as timestamp,
+            hr_time(ended) as ended,
+            -- MLflow makes up "stop" for a stream that was cancelled, whose last chunk has no ending.
+            if(last_delta is not null and last_ending is null, struct_update(body, choices := one_choice(null, null)), body)
+                as body
+        ),
+        last_delta is not null and last_ending is null as was_cancelled,
         coalesce(operation = 'fetch_response', false) as is_fetch,
         coalesce(regexp_matches(upper(status), '^2$|ERROR$') or level = 'ERROR', false) as failed,
         coalesce(error_code, try(exceptions ->> '$[0]'), exception_in(message)) as exception,
@@ -131,13 +141,13 @@ select outcomes.* replace (
         service
     ) as route_id,
     coalesce(
-        if(failed, nullif(status_of(exception, message), exception), null),
+        if(failed, nullif(status_of(exception, coalesce(nullif(message, ''), try(error_message ->> '$[0]'))), exception), null),
         nullif(regexp_extract(coalesce(http_status, error_code), '^\d{3}$'), '')
     ) as http_status,
     if(is_fetch, null, elapsed_ms(timestamp, ended)) as latency_ms,
     coalesce(input_units, usage_of(usage, 'input')) as input_units,
     coalesce(output_units, usage_of(usage, 'output')) as output_units,
-    not failed as stream_finished,
+    not (failed or was_cancelled) as stream_finished,
     if(failed, exception, error_code) as error_code,
     if(failed, 'errored', null) as ending_hint,
     output_began is not null

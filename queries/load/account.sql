@@ -54,9 +54,23 @@ select
     count(*) filter (where is_call) as calls,
     count(*) filter (where is_call and coalesce(strlen(request_id), 0) < 5) as without_id,
     count(*) filter (where not is_call) as skipped,
-    count(*) filter (where is_call and misread > 0) as misread
+    count(*) filter (where is_call and misread > 0) as misread,
+    bool_or(misread >> 60 > 0) as has_slashed_dates
 from records
 group by source_id;
+
+-- query: order_dates
+-- Read all of a file's dates one way. 01/02/2026 was taken as month first: it stays so, or is turned round, as the
+-- file's other dates show. If they show neither order or both, it is a value of the wrong type.
+update records
+set
+    timestamp = case
+        when misread >> 62 = 0 or shown = 1 then timestamp
+        when shown = 2 then strftime(timestamp::timestamp, '%Y-%d-%m %H:%M:%S.%f')::timestamptz
+    end,
+    misread = misread & ((1::bigint << 60) - 1) | if(misread >> 62 = 0 or shown in (1, 2), 0, 1)
+from (select source_id, bit_or(misread >> 60) & 3 as shown from records where misread >> 60 > 0 group by source_id) as files
+where records.source_id = files.source_id and misread >> 60 > 0;
 
 -- query: misread_values
 -- Which of $fields held values of the wrong type? One row per source and field, with their count and first position.
@@ -69,6 +83,45 @@ order by all;
 -- query: drop_skipped
 -- Rows that were counted as no calls go no further.
 delete from records where not is_call;
+
+-- query: losses
+-- When were the rows in $lost logged? Each lies between its neighbours; past a file's end, its pace is assumed to hold.
+-- One row per source, with [from, to, rows] in hours since 1970. The hours are null where no row has a time.
+with lost as (
+    select source_id, unnest(positions) as position
+    from (select unnest(from_json($lost, '[{"source_id": "INTEGER", "positions": ["BIGINT"]}]'), max_depth := 2))
+),
+
+timed as (
+    select source_id, position, epoch(timestamp) / 3600 as hour
+    from records
+    where timestamp is not null and position is not null and source_id in (select source_id from lost)
+),
+
+paces as (
+    select source_id, (arg_max(hour, position) - arg_min(hour, position)) / greatest(max(position) - min(position), 1) as pace
+    from timed
+    group by source_id
+),
+
+dated as (
+    select
+        lost.source_id,
+        coalesce(earlier.hour, later.hour - pace * (later.position - lost.position)) as one,
+        coalesce(later.hour, earlier.hour + pace * (lost.position - earlier.position)) as other
+    from lost
+    asof left join timed as earlier on lost.source_id = earlier.source_id and lost.position >= earlier.position
+    asof left join timed as later on lost.source_id = later.source_id and lost.position < later.position
+    left join paces on lost.source_id = paces.source_id
+)
+
+select source_id, list([since, until, rows] order by since, until) as losses
+from (
+    select source_id, floor(least(one, other)) as since, floor(greatest(one, other)) + 1 as until, count(*) as rows
+    from dated
+    group by all
+)
+group by source_id;
 
 -- query: garbled
 -- One row for each of $source_ids in which a name holds the character that stands for an undecodable byte.

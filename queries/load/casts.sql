@@ -90,26 +90,31 @@ create or replace temp macro from_excel(x) as case when regexp_full_match(x, '(4
     (timestamp '1899-12-30' + to_seconds(round(x::double * 86400)))::timestamptz
 end;
 
--- 9/21/2026 and 21/9/2026 can be read only one way. So can JavaScript's American form, which has a comma and a PM.
-create or replace temp macro from_slashed_date(x) as case
-    when regexp_matches(x, '^\d\d?/(1[3-9]|[23]\d)/\d{4}|^[\d/]+, [\d:]+ [AP]M$') then try_strptime(replace(x, ',', ''), [
-        '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %H:%M', '%m/%d/%Y %I:%M:%S %p', '%m/%d/%Y %I:%M %p'
-    ])
-    when regexp_matches(x, '^(1[3-9]|[23]\d)/\d\d?/\d{4}') then try_strptime(replace(x, ',', ''), [
-        '%d/%m/%Y %H:%M:%S', '%d/%m/%Y %H:%M', '%d/%m/%Y %I:%M:%S %p'
-    ])
-end::timestamptz;
+create or replace temp macro fits_time_format(x) as
+    getvariable('time_format') is not null and try_strptime(x, getvariable('time_pattern')) is not null;
+
+-- Which comes first in a date with slashes? 9/21/2026 and 21/9/2026 show it, as does JavaScript's American form, with
+-- a comma and a PM. The result is a bit, from which account.sql reads all of a file's dates one way.
+create or replace temp macro date_order(x) as case
+    when strpos(x, '/') not in (2, 3) then 0
+    when regexp_matches(x, '^\d\d?/(1[3-9]|[23]\d)/\d{4}|^[\d/]+, [\d:]+\W[AP]M$') then 1::bigint << 60
+    when regexp_matches(x, '^(1[3-9]|[23]\d)/\d\d?/\d{4}') then 1::bigint << 61
+    when regexp_matches(x, '^\d\d?/\d\d?/\d{4}') and not fits_time_format(x) then 1::bigint << 62
+    else 0
+end;
+
+-- The month is taken to come first, unless it cannot.
+create or replace temp macro with_year_first(x) as x
+    .regexp_replace('^(1[3-9]|[23]\d)/(\d\d?)/(\d{4}),?', '\3-\2-\1').regexp_replace('^(\d\d?)/(\d\d?)/(\d{4}),?', '\3-\1-\2');
 
 -- Java and JavaScript add a zone's name after its offset, put the zone before the year, and use a narrow space.
 create or replace temp macro tidied_time(x) as trim(x).replace(chr(8239), ' ')
     .regexp_replace(' ?(\[[\w/+-]+\]|\([^()]*\))$', '').regexp_replace(' GMT([+-]\d{4})$', ' \1')
     .regexp_replace('^\w{3} (\w{3} \d\d?) ([\d:]{8}) ([A-Z]{3,4}) (\d{4})$', 'Mon \1 \4 \2 \3');
 
--- Unambiguous spellings only: 01/02/2026 needs the `time_format` setting.
 create or replace temp macro from_unusual_time(x) as plausible(coalesce(
     from_time_parts(x),
     from_excel(x),
-    from_slashed_date(x),
     try_cast(
         with_offset(upper(x)).replace(',', '.').regexp_replace('(:\d\d):60', '\1:59')
             .regexp_replace(' ?([+-]\d\d:?\d\d)( [A-Z]+)?$', '\1').regexp_replace('( \d\d?:\d\d)([Z+-])', '\1:00\2')
@@ -131,8 +136,7 @@ create or replace temp macro from_unusual_time(x) as plausible(coalesce(
 
 create or replace temp macro try_time(x) as case
     when x is null then null
-    when getvariable('time_format') is not null and try_strptime(x, getvariable('time_pattern')) is not null
-        then try_strptime(x, getvariable('time_pattern'))::timestamptz
+    when fits_time_format(x) then try_strptime(x, getvariable('time_pattern'))::timestamptz
     when suffix(x, 'Z') then try_cast(x as timestamptz)
     when suffix(x, 'T') then null  -- DuckDB takes BST for Bangladesh
     when contains(x, '-') or contains(x, '/') then try_cast(x as timestamptz)
@@ -140,7 +144,11 @@ create or replace temp macro try_time(x) as case
 end;
 
 create or replace temp macro as_time(x, first_try) as
-    case when x is not null then coalesce(plausible(first_try), [from_unusual_time(text) for text in [tidied_time(x)]][1]) end;
+    case when x is not null then coalesce(plausible(first_try), [from_unusual_time(text) for text in [with_year_first(tidied_time(x))]][1]) end;
+
+-- Under a vague name such as `time`, a small number is how long the call took. DURATION, in calls.py, is the same.
+create or replace temp macro unless_duration(x) as
+    case when x[5] = '-' or not regexp_full_match(x, '(\d{1,7}|[^2]\d{7}|\d{9})(\.\d+)? ?(ms|s)?') then x end;
 
 create or replace temp macro usual_time(x) as plausible(try_time(x));
 
@@ -276,18 +284,13 @@ create or replace temp macro logged_labels(x) as
 create or replace temp macro names_a_user(key) as
     regexp_full_match(key, '(?i)((end|client|customer|requester)[_. -]?)?(user([_. -]?(id|name|e-?mail))?|e-?mail([_. -]?address)?)');
 
-create or replace temp macro is_address(x) as regexp_matches(x, '[\w.+-]@[\w-]+(\.[\w-]+)*\.\pL{2,}\b');
+create or replace temp macro is_address(x) as regexp_matches(x, getvariable('address'));
 
--- By its name or its value: what a person or a model wrote, who they are, or a secret.
+-- By its name or its value: what a person or a model wrote, who they are, or a secret. See audit/core/privacy.py.
 create or replace temp macro is_private(key, value) as names_a_user(key) or is_address(value)
     or not regexp_full_match(key, '[\pL\pN_.:/$@-]+( [\pL\pN_.:/-]+){0,2}')
-    or regexp_matches(
-        regexp_replace(key, '([a-z])([A-Z])', '\1_\2', 'g'),
-        '(?i)(^|[^a-z])(prompt|question|query|message|content|text|input|output|reply|answer|response|completion'
-            || '|instruction|argument|header|cookie|authorization|password|passwd|secret|credential|token|jwt'
-            || '|(api|access|secret|private).?key|ip|ip.?addr(ess)?|phone)s?$|^key$'
-    )
-    or regexp_matches(value, '\b(sk|pk|rk|xox[a-z])[-_]\w|\b(AKIA|AIza|eyJ|gh[pos]_)\w{8}|(?i)\bbearer\s|(\S+\s+){4}\S');
+    or regexp_matches(lower(regexp_replace(key, '([a-z])([A-Z])', '\1_\2', 'g')), getvariable('private_key'))
+    or regexp_matches(value, getvariable('secret')) or regexp_matches(value, '(\S+\s+){4}\S');
 
 -- A label that was read unasked is a name.
 create or replace temp macro as_label(x) as case when x is not null then nullif(as_name(filled(x)), '(long text)') end;

@@ -91,5 +91,5 @@ copy (select columns(lambda name: list_contains($columns, name)) from records)
 to $file (format parquet, compression uncompressed, row_group_size 120000, write_bloom_filter false, dictionary_size_limit 2000)
 
 -- query: event_times
--- Each of $texts as seconds since 1970, or null.
-select [epoch(as_time(text, try_time(text))) for text in $texts::varchar[]] as seconds;
+-- Each of $texts as seconds since 1970, or null if it is no time or an ambiguous one.
+select [if(date_order(text) >> 62 = 0, epoch(as_time(text, try_time(text))), null) for text in $texts::varchar[]] as seconds;

@@ -46,7 +46,7 @@ def _choice(choice: Object, place: int) -> Choice:
     natives = (
         holder.get("native_finish_reason") for holder in (choice, as_object(choice.get("provider_specific_fields")))
     )
-    reason = first(*(native for native in natives if native != ""), choice.get("finish_reason"))
+    reason = first(*(native for native in natives if not is_blank(native)), choice.get("finish_reason"))
     return Choice(index_of(choice, place), first(reason, stop_reason(choice)), _hint(choice))
 
 

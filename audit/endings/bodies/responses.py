@@ -18,7 +18,10 @@ def choices(body: Object) -> Choices | None:
     reason, status = details.get("reason"), body.get("status")
     if status == "failed":  # it has no reason of its own: its error code says what happened
         return (Choice(0, reason, "errored"),)
-    return (Choice(0, first(reason, status), _hint(objects(body.get("output")))),)
+    output = objects(body.get("output"))
+    if status is None and "incomplete_details" in body and output:  # some servers leave the status to its items
+        status = output[-1].get("status")
+    return (Choice(0, first(reason, status), _hint(output)),)
 
 
 def _hint(output: list[Object]) -> str | None:

@@ -13,7 +13,7 @@ from audit.ingest.load.paths import FILE_NAME
 from audit.ingest.open.documents import HasNoCalls, NotALog
 from audit.ingest.open.files import TABLE, InputFile
 from audit.ingest.open.layouts import OpenedFile
-from audit.store.database import Database
+from audit.store.database import Database, as_json
 
 _LINES_NAMED = 20
 _UNSIGNED = (RECORD, RESPONSE, STREAM)
@@ -74,10 +74,16 @@ class FileLoad:
 def account(database: Database, reading: Reading, loads: list[FileLoad]) -> list[Source]:
     """Each file's account. Rows that are no calls are counted here, and then dropped."""
     counts = {row.pop("source_id"): row for row in database.rows("load/account:count")}
+    if any(row["has_slashed_dates"] for row in counts.values()):
+        database.run("load/account:order_dates")
     has_misread = any(row["misread"] for row in counts.values())
     misread = database.rows("load/account:misread_values", fields=list(FIELDS)) if has_misread else []
     if any(row["skipped"] for row in counts.values()):
         database.run("load/account:drop_skipped")
+    lost = [{"source_id": load.source_id, "positions": sorted(load.tally.lost_positions)} for load in loads]
+    lost = [item for item in lost if item["positions"]]
+    rows = database.rows("load/account:losses", lost=as_json(lost)) if lost else []
+    losses = {row["source_id"]: row["losses"] for row in rows}
     mapped = {**reading.labels, **reading.fields}
     sources = []
     for load in loads:
@@ -94,6 +100,7 @@ def account(database: Database, reading: Reading, loads: list[FileLoad]) -> list
                 mended=tally.mended,
                 unread_reasons=len(tally.lines_with_unread_reasons),
                 first_unread_reason=min(tally.lines_with_unread_reasons, default=0),
+                losses=losses.get(load.source_id, []),
                 bad_values={row["field"]: row["first"] for row in misread if row["source_id"] == load.source_id},
                 paths=tally.paths | load.sampled.paths | {key: item.paths[0] for key, item in reading.fields.items()},
                 unmatched_paths=[

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from audit.core.phrases import squashed
 from audit.ingest.load.batches import SOURCE_KEY
+from audit.ingest.load.calls import VAGUE_TIMES
 from audit.ingest.load.formats import Format, Sign, formats
 from audit.ingest.load.paths import Steps
 from audit.ingest.load.plan import Plan, body_shape
@@ -50,7 +51,12 @@ class _Query:
         shaped.append(f"{_any(self._odd)} as has_odd_shape")
 
         for name, places in plan.fields.items():
-            if name not in unwanted and (values := [value for steps in places for value in self._leaves(steps)]):
+            values = [
+                f"unless_duration({value})" if name == "timestamp" and steps[-1] in VAGUE_TIMES else value
+                for steps in places
+                for value in self._leaves(steps)
+            ]
+            if name not in unwanted and values:
                 text.columns[name] = _first_filled(values)
         odd = [test for key, name in self._columns.items() for test in self._tests(name, plan.shape[key])]
         if source == STRICT:  # this also uses every column, as the strict read needs

@@ -1,6 +1,7 @@
 """A file's documents as rows of text fields, one a call, with no prompt or reply in them."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -29,6 +30,8 @@ _SHARED = frozenset({
     "route_id", "provider_family", "model_alias", "max_output_units", "action_scope", "policy_class", "labels",
     *USUAL_LABELS, "user", "user_key",
 })  # fmt: skip
+VAGUE_TIMES = ("time", "request_time")
+DURATION = re.compile(r"(\d{1,7}|[^2]\d{7}|\d{9})(\.\d+)? ?(ms|s)?")  # not 20260921, nor seconds since 2001
 _OUTPUT_COUNTS = ("output_units", "reasoning_units", "total_units", "thought_units")
 _AS_JSON = json.JSONEncoder(default=str, ensure_ascii=False, separators=(",", ":")).encode
 
@@ -39,11 +42,16 @@ class Tally:
 
     unreadable_lines: list[int] = field(default_factory=list)
     lines_with_unread_reasons: list[int] = field(default_factory=list)
+    lost_positions: set[int] = field(default_factory=set)  # of both those kinds of row
     skipped: int = 0
     mended: int = 0
     formats: Counter[str] = field(default_factory=Counter)
     paths: dict[str, str] = field(default_factory=dict)  # by field
     matched: set[str] = field(default_factory=set)  # the user's paths that had a value
+
+    def lose_reason(self, line: int, position: int) -> None:
+        self.lines_with_unread_reasons.append(line)
+        self.lost_positions.add(position)
 
 
 class CallReader:
@@ -66,8 +74,9 @@ class CallReader:
         is_sse = file.layout == SSE or self._all_are_events
         for document in chain(start, rest):
             if document.has_unread_reason:
-                tally.lines_with_unread_reasons.append(document.line)
+                tally.lose_reason(document.line, document.position)
             if document.value is None:
+                tally.lost_positions.add(document.position)
                 tally.unreadable_lines.append(document.line)
                 continue
             matches = self.finder.matches(with_side_files(document, file.file))
@@ -95,7 +104,7 @@ class CallReader:
                 if form in (None, OBJECT):
                     yield from self._counted(match.format, row, tally, match.frames)
             if not is_reason_read and holds_a_reason(document.value):
-                tally.lines_with_unread_reasons.append(document.line)
+                tally.lose_reason(document.line, document.position)
         for folded in streams.close():
             position, match = folded.context  # type: ignore[misc]
             # Each line of Ollama's stream is a response, and its format is named for that.
@@ -112,7 +121,7 @@ class CallReader:
                     formats()[RECORD], {"request_id": told.row.get("response_id")} | told.row, tally
                 )
             elif is_call is None:
-                tally.lines_with_unread_reasons.append(told.line)
+                tally.lose_reason(told.line, told.row["position"])
 
     def _with_mapped_reason(self, row: Row) -> Row:
         return row | {"native_reason": row[self._mapped_reason]} if self._mapped_reason in row else row
@@ -220,6 +229,8 @@ def _values(match: Match) -> dict[str, tuple[str, Any]]:
         # The keys around a body say more than its own, whose meaning the body has already given.
         nearness = len(match.frames) if distance == 0 and match.body and takes_usual_names else distance
         for name, rank, path, value in found:
+            if name == "timestamp" and path in VAGUE_TIMES and DURATION.fullmatch(str(value)):
+                continue
             if is_shared and takes_usual_names and name not in _SHARED:
                 if name != "timestamp":
                     continue

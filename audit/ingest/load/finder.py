@@ -167,7 +167,7 @@ class Finder:
         found = _one_per_call(alone, len(frames)) + listed
         # An envelope's log also holds summaries of it: the last output of a sample, or the response of a trace.
         known = [item for item in found if item.format.signs and (only is None or item.format == only)]
-        return known if known or only else found
+        return known if only else known + [item for item in found if item.is_event] if known else found
 
     def _items(self, frames: tuple[Frame, ...], key: str, items: list[Any], *, is_text: bool) -> list[Match]:
         found, idle = [], 0

@@ -63,7 +63,7 @@ class Loader:
         only: Sequence[str] | None = None,
         positions: bool = True,
     ) -> None:
-        """With ``only``, a load keeps just those fields; it still checks every value."""
+        """With ``only``, a load of one file keeps just those fields; it still checks every value."""
         self.database, self.reading, self.progress = database, reading, progress or Progress()
         self.positions = positions
         self.reader, self.spool = CallReader(reading), Spool(database.resources.scratch)
@@ -79,6 +79,8 @@ class Loader:
     def load(self, files: Sequence[InputFile], on_sample: OnSample | None = None) -> Loaded:
         unpacked = unpack(files, self.database.resources.scratch)
         files, self._loaded.passed_over = unpacked.files, unpacked.refused
+        if len(files) > 1:  # rows with no id are copies only if every field is equal
+            self.table.only = None
         least, in_all, most = SAMPLED_ROWS
         self.sample_size = min(max(least, in_all // (len(files) or 1)), most)
         self.progress.begin("Reading", sum(file.size for file in files))
@@ -241,6 +243,8 @@ def _no_calls(opened: OpenedFile, sample: list[Document], tally: Tally) -> NotAL
             f"{name} seems to hold stop reasons, first on line {min(lines):,}, in a form that audit cannot read; "
             "map them with --field native_reason=PATH, or log each call as one JSON object"
         )
+    if b"slot print_timing:" in (opened.content or b""):
+        return NotALog(f"{name} is llama.cpp's default log, which holds no stop reasons; start the server with -v")
     if not sample:
         return NotALog(f"{name} has no rows", harmless=opened.header is None or opened.header.is_sure)
     if not any(document.value for document in sample):

@@ -142,4 +142,6 @@ def _casts(names: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
         typed.append(f"as_{field.kind}({', '.join(arguments)}) as {name}")
         if field.type != "VARCHAR":
             misread.append(f"misread_bit({text}, {name}, {list(FIELDS).index(name)})")
+        if field.kind == "time":
+            misread.append(f"if({name} is null, 0, coalesce(date_order({text}), 0))")
     return tried, typed, misread

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from audit.config import Reading
 from audit.core.errors import AuditError, QueryError
+from audit.core.privacy import ADDRESS, PRIVATE_KEY, SECRET
 from audit.endings.bodies.errors import LIMIT_ERROR
 from audit.ingest.load.account import FileLoad
 from audit.ingest.load.formats import Format
@@ -17,7 +18,7 @@ _COLUMNS = RECORD_COLUMNS | {
     "is_call": "boolean",
     "is_doubtful": "boolean",  # the general reader must read its row again
     "opens_row": "boolean",  # false for a row's second and later choices
-    "misread": "bigint",  # one bit per field of the wrong type, in the order of FIELDS
+    "misread": "bigint",  # one bit per field of the wrong type, in the order of FIELDS; and the three of `date_order`
 }
 _UNLESS_FILLED = {"is_copy": "false", "is_call": "true", "opens_row": "true"}
 _TEXT_PER_TABLE_BYTE = 3  # in a log with no prompts; one with prompts has too few rows for the choice to matter
@@ -29,7 +30,7 @@ class RecordsTable:
         self.database, self.only, self._reading = database, only, reading
         database.set_zone(reading.log_tz)
         database.set_variables(time_format=reading.time_format, time_pattern=reading.time_format or "%Y")
-        database.set_variables(limit_error=LIMIT_ERROR.pattern)
+        database.set_variables(limit_error=LIMIT_ERROR.pattern, address=ADDRESS, secret=SECRET, private_key=PRIVATE_KEY)
         database.define("load/casts")
         database.define("formats/_shared")
         database.run("load/account:attach", file=str(database.resources.scratch / f"load-{id(database)}"))

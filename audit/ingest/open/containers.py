@@ -1,4 +1,4 @@
-"""Files that are folders of logs: a zip, a tar, a SQLite database, a notebook.
+"""Files that are folders of logs: a zip, a tar, a SQLite database, a workbook, a notebook.
 
 Each member is copied to the private temporary folder, under a name of ours and never its own, and is then a file like
 any other.
@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from audit.ingest.open import compression, notebooks, sqlite
+from audit.ingest.open import compression, notebooks, sqlite, workbooks
 from audit.ingest.open.documents import NotALog
 from audit.ingest.open.evals import is_eval_log
 from audit.ingest.open.files import OUTPUTS, TABLE, InputFile, member_path, reading_errors
@@ -69,14 +69,18 @@ class _Unpacker:
         with compression.opened(file.name, file.path, codec) as stream:
             head = stream.read(512)
         is_packed = codec != compression.PLAIN
-        if not is_packed and head.startswith(sqlite.MAGIC):
-            tables = sqlite.tables_as_jsonl(file, self._scratch)
+        if not is_packed and (head.startswith(sqlite.MAGIC) or self._is_workbook(file, head)):
+            read = sqlite.tables_as_jsonl if head.startswith(sqlite.MAGIC) else workbooks.sheets_as_csv
+            tables = read(file, self._scratch)
             return [_member(f"{file.name}/{name}", path, file, TABLE) for name, path in tables]
         if not is_packed and file.named and notebooks.is_notebook(file.name, head):
             return [_member(f"{file.name}/outputs", notebooks.outputs_as_text(file, self._scratch), file, OUTPUTS)]
         if _TAR.match(head):
             kind, entries = "tar", _tar_entries(file, codec)
-        elif is_packed and (head.startswith((sqlite.MAGIC, *_ZIP)) or compression.codec_in(head) != compression.PLAIN):
+        elif is_packed and (
+            head.startswith((sqlite.MAGIC, workbooks.OLD_MAGIC, *_ZIP))
+            or compression.codec_in(head) != compression.PLAIN
+        ):
             kind, entries = codec, _only_entry(file, codec)
         elif head.startswith(_ZIP) and not is_eval_log(file.path):
             kind, entries = "zip", self._zip_entries(file)
@@ -88,6 +92,16 @@ class _Unpacker:
             return self._copied(file, entries)
         except (tarfile.TarError, zipfile.BadZipFile, NotImplementedError, ValueError, *compression.DECODER_ERRORS):
             raise compression.damaged(file.name, kind) from None
+
+    def _is_workbook(self, file: InputFile, head: bytes) -> bool:
+        if not head.startswith(_ZIP):
+            return head.startswith(workbooks.OLD_MAGIC) and not file.name.lower().endswith("thumbs.db")
+        try:
+            with zipfile.ZipFile(file.path) as archive:
+                self._require_room(file, sum(member.file_size for member in archive.infolist()), 0)
+                return workbooks.is_workbook(archive.namelist())
+        except (zipfile.BadZipFile, ValueError, NotImplementedError):
+            return False
 
     def _copied(self, file: InputFile, entries: Iterator[tuple[str, int, IO[bytes]]]) -> list[InputFile]:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
@@ -109,8 +123,6 @@ class _Unpacker:
 
     def _zip_entries(self, file: InputFile) -> Iterator[tuple[str, int, IO[bytes]]]:
         with compression.opened(file.name, file.path, compression.PLAIN) as stream, zipfile.ZipFile(stream) as archive:
-            if "[Content_Types].xml" in archive.namelist():
-                raise NotALog(f"{file.name} is a workbook or an Office document; save it as CSV")
             members = [member for member in archive.infolist() if not member.is_dir()]
             if any(member.flag_bits & 1 for member in members):
                 raise NotALog(f"{file.name} needs a password; unpack it first")

@@ -16,7 +16,7 @@ from typing import BinaryIO
 from audit.core.errors import DISK_FULL, NO_ROOM, AuditError
 
 STDIN, STDIN_NAME = "-", "(standard input)"
-TABLE, OUTPUTS = "table", "outputs"  # of a database, and of a notebook
+TABLE, OUTPUTS = "table", "outputs"  # of a database or a workbook, and of a notebook
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import mmap
 import re
 from collections import deque
 from collections.abc import Collection, Container, Iterator
@@ -16,7 +17,7 @@ from audit.core.phrases import squashed
 from audit.ingest.open import compression, tables
 from audit.ingest.open.blocks import block_documents
 from audit.ingest.open.compression import PARQUET, PLAIN
-from audit.ingest.open.documents import REASON_KEY, Document, Documents, NotALog
+from audit.ingest.open.documents import REASON_IN_TEXT, REASON_KEY, Document, Documents, NotALog
 from audit.ingest.open.evals import eval_documents
 from audit.ingest.open.files import OUTPUTS, InputFile, scratch_file
 from audit.ingest.open.lines import line_documents
@@ -28,10 +29,11 @@ LINES, ARRAY, BLOCKS, CSV, SSE, PROSE, EVAL = "newline_delimited", "array", "blo
 DOCKER = "docker"  # a text log, each line of it in a JSON object
 _HEAD, _SMALL = 1 << 18, 1 << 24  # bytes
 _PROBES = 12
-# Images, PDF, a store and its write-ahead log, compiled Python, and what desktops and Hadoop leave in folders.
+_MORE_THAN_EXAMPLES = 20  # stop reasons in a document, such as a recording in YAML or a dump in SQL
+# Images, PDF, a store's write-ahead log, compiled Python, and what desktops and Hadoop leave in folders.
 _OTHER_BINARY = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8|%PDF|.{8}DUCK|d\x00b|..\r\n[\x00-\x03]\x00{3}"
-    rb"|\x00{3}\x01Bud1|\x00\x05\x16\x07|\xd0\xcf\x11|crc\x00|b0VIM",
+    rb"\x89PNG|\xff\xd8\xff|GIF8|%PDF|d\x00b|..\r\n[\x00-\x03]\x00{3}"
+    rb"|\x00{3}\x01Bud1|\x00\x05\x16\x07|crc\x00|b0VIM",
     re.DOTALL,
 )
 _DOCUMENTS = (".md", ".rst", ".html", ".toml", ".yaml", ".yml", ".py", ".sh", ".sql", ".ipynb")
@@ -43,6 +45,7 @@ _SIGN_OF_A_LOG = re.compile(
 _PAIR = re.compile(rf"(?i){REASON_KEY}\]? ?[=:]")
 _DOCKER_LINE = re.compile(r'\{"log": ?".*", ?"stream": ?"std(out|err)", ?"time": ?"[^"]*"\}\n')
 _SSE_DATA = re.compile(r"^data: ?(\{|\[DONE\])", re.MULTILINE)
+_SSE_LINE = re.compile(r"\W?(data|event|id|retry)?:|[\w-]+: |HTTP/|[<>*] ")  # or a header of its response
 _DATA_IN_A_LINE = re.compile(r"""\{\s*["']\w|\b[A-Z]\w+\(\s*\w+=|\bresponse_metadata=|\{\s*\w+: """)
 _TEXT_LINE = re.compile(r"(?m)^[^\s{}\[\]\",].*[^\s,{}\[\]\"]$|^[^\s{}\"]+ [^\"\n]*\{")  # it is no part of JSON
 
@@ -159,13 +162,18 @@ def open_file(file: InputFile, database: Database, column_names: Collection[str]
     if file.name.endswith(("-wal", "-shm", "-journal")) and (b"\0" in head or not head):
         raise NotALog(f"{file.name} is read with its database", quiet=True)
     unknown = f"{file.name} is not JSON, CSV, Parquet or a captured stream"
-    if _OTHER_BINARY.match(head):
+    if head[8:12] == b"DUCK":
+        message = f"{file.name} is a DuckDB database; give a store with --db, or copy a table out as Parquet"
+        raise NotALog(message, quiet=_is_a_store(file.path))
+    if _OTHER_BINARY.match(head) or file.name.lower().endswith("thumbs.db"):
         raise NotALog(unknown, quiet=True)
     encoding = json.detect_encoding(head).removesuffix("-sig").replace("utf-8", "utf-8-sig")
     text = COLOUR.sub("", head.decode(encoding, errors="replace"))
     if len(head) < _HEAD and text.strip() in ("", "[]"):
         raise NotALog(f"{file.name} is empty", harmless=True)
     if _is_document(file, text, column_names):
+        if len(REASON_IN_TEXT.findall(text)) >= _MORE_THAN_EXAMPLES:
+            raise NotALog(f"{file.name} looks like a document, but holds many stop reasons; name it to have it read")
         raise NotALog(f"{file.name} is a document or a program, and not a log", quiet=True)
     layout, header = _layout(re.sub("\r\n?", "\n", text) if "\r" in text else text, column_names)
     if file.kind == OUTPUTS:
@@ -176,6 +184,12 @@ def open_file(file: InputFile, database: Database, column_names: Collection[str]
     return OpenedFile(
         file, layout, database, codec, encoding, newline, header, content if len(content) < _SMALL else None
     )
+
+
+def _is_a_store(path: Path) -> bool:
+    """By the name of a column, since a store that another process holds cannot be opened."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b"reason_rewritten") >= 0
 
 
 def _layout(text: str, column_names: Collection[str]) -> tuple[str | None, tables.Header | None]:
@@ -191,8 +205,9 @@ def _layout(text: str, column_names: Collection[str]) -> tuple[str | None, table
         if text_lines > (1 if is_pretty else len(lines) // 2):
             return PROSE, None
         return BLOCKS if is_pretty else LINES, None
-    if _SSE_DATA.search(text):
-        return SSE, None
+    if _SSE_DATA.search(text):  # a server's own log may quote its streams
+        is_capture = _SSE_LINE.match(lines[0]) or 2 * sum(map(bool, map(_SSE_LINE.match, lines))) > len(lines)
+        return SSE if is_capture else PROSE, None
     whole = sum(line.lstrip("\ufeff \t").startswith('{"') and line.rstrip().endswith("}") for line in lines)
     if 2 * whole > len(lines):
         return LINES, None

@@ -6,11 +6,12 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple, TextIO
 
 from audit.core.rows import Row
+from audit.endings.bodies import read_body
 from audit.endings.bodies.errors import LIMIT_ERROR
 from audit.ingest.open.blocks import BETWEEN_ROWS, DECODER
 from audit.ingest.open.documents import REASON_IN_TEXT, RECORD_LIMIT, Document, Documents, names_a_reason, too_large
-from audit.ingest.open.pairs import RESPONSE_ID, Pairs, is_free_text, pairs_in
-from audit.ingest.open.reprs import reprs_in
+from audit.ingest.open.pairs import RESPONSE_ID, TIME, Pairs, free_text_in, is_free_text, pairs_in
+from audit.ingest.open.reprs import parse_repr, reprs_in
 from audit.ingest.open.wrapping import COLOUR, Line, from_docker, joined
 
 _BLANK = " \t\r\n\v\f"  # as DuckDB has it, so that both number the rows alike
@@ -20,13 +21,14 @@ _SHOW_THE_KEYS = 8  # how many first rows supply the keys that tell a row from a
 _EXACT_TIME = re.compile(r"\d\d:\d\d:\d\d[.,](\d{3,})")
 # Version 4 of Vercel's SDK gives the type of a stream's part as a letter.
 _PART_TYPES = {"e:{": "finish-step", "d:{": "finish"}
-_LOGGERS_TIME = re.compile(
-    r"""[^{('"=]{0,40}?(\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)"""
-)
+_LOGGERS_TIME = re.compile(rf"""[^{{('"=]{{0,40}}?(?<!\d)({TIME})""")
 _STARTS_AS_JSON = re.compile(r'[\s\0]*\{\s*"(?!\w+" ?=>)')
+_TRAILING_COMMA = re.compile(r",\s*[}\]]")  # DuckDB allows one
+_UNDER_A_KEY, _MORE_WORDS = re.compile(r"\w(=|: ?)$"), re.compile(r"\W*+\w++(?![\w.]*+[=:])")
+_NAMES_A_PROMPT = re.compile(r"(?i)prompt|question|query|input|user")
 _BRACKET = re.compile(r"[{(\[]")
-_BROKEN_JSON = re.compile(r'\{\s*"|"\s*:\s*["\d{\[tfn]')
-_SIGN_OF_DAMAGE = re.compile(rf"{_BROKEN_JSON.pattern}|^\s*\{{|[\x00-\x08\ufffd]")
+_BROKEN_JSON = re.compile(r'\{\s*"|\w"\s*:\s*["\d{\[tfn]')
+_SIGN_OF_DAMAGE = re.compile(rf"{_BROKEN_JSON.pattern}|^\s*\{{(?![{{%])|[\x00-\x08\ufffd]")
 _MAY_DESCRIBE_A_CALL = re.compile(r"(?i)reason|model|token|finish|truncated")
 _NAMES_A_COUNT = re.compile(r"(?i)token")
 _STACK_TRACE = re.compile(
@@ -66,7 +68,7 @@ def line_documents(
         try:
             value = DECODER.decode(block) if block.lstrip().startswith("{") else None
         except (ValueError, RecursionError):
-            value = None
+            value = parse_repr(block) if _TRAILING_COMMA.search(block) and _STARTS_AS_JSON.match(block) else None
         if isinstance(value, dict):
             if position <= _SHOW_THE_KEYS:
                 keys_seen.add(tuple(value))
@@ -123,12 +125,18 @@ def _has_reason(value: object, depth: int = 0) -> bool:
 
 
 def _parted(text: str, found: Iterable[tuple[int, int, Row]]) -> tuple[list[Row], str]:
-    """The values that were found, and the text between them."""
-    rows, between, done = [], [], 0
+    """The values that were found, and the text between them. A value that a prompt or a reply quotes is neither."""
+    rows, between, done, is_in_text = [], [], 0, False
     for start, end, row in found:
-        rows.append(row)
-        between.append(text[done:start])
-        done = end
+        before, done = text[done:start], end
+        between.append(before)
+        key, position = free_text_in(before) or ("", 0)
+        is_under_the_key = bool(key) and not before[position:].strip()
+        is_in_text = is_in_text or (bool(key) and not is_under_the_key)
+        # There, only a provider's whole body under a key of its own is the log's.
+        is_response = _UNDER_A_KEY.search(before[-60:]) and not _MORE_WORDS.match(text, end) and read_body(row)
+        if not (key or is_in_text) or (is_response and not (is_under_the_key and _NAMES_A_PROMPT.search(key))):
+            rows.append(row)
     return rows, " ".join([*between, text[done:]])
 
 

@@ -15,6 +15,7 @@ _TITLE_ROWS = 30
 _LARGEST_CELL = 64 << 20
 _NAME = re.compile(r"[^\W\d][\w.:@/()\[\]%$#-]*( [\w.:@/()\[\]%$#-]+){0,3}|@\w+|")
 _OPENS_A_VALUE = re.compile(r"[{\[(=:]\W*$")  # a line of a printed object, such as `"id": [`
+_STRAY_RETURN = re.compile(r"\r(?!\r*\n?$)")
 _JSON = re.compile(r'\[?\{"')
 _TOTALS = ("total", "totals", "total:", "grand total")
 _ROWS_COMPARED = 50
@@ -102,7 +103,7 @@ def _split_rows(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, lis
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(source, ""):
             taken.append(line)
-            yield line.replace("\0", "").removeprefix("\ufeff")
+            yield _tidied(line)
 
     number, width = header.line + 1, len(header.names)
     while True:
@@ -140,4 +141,10 @@ def _are_rows(lines: list[str], header: Header) -> bool:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line.removeprefix("\ufeff")], delimiter=delimiter, skipinitialspace=True), [])
+    return next(csv.reader([_tidied(line)], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _tidied(line: str) -> str:
+    """A carriage return inside a line is part of a cell, though csv would take it for the end of a row."""
+    line = line.replace("\0", "").removeprefix("\ufeff")
+    return _STRAY_RETURN.sub(" ", line) if "\r" in line else line
