@@ -174,7 +174,7 @@ def stored(statement):
         return store.execute(statement).fetchall()
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_store_opens_whole_and_takes_more(version):
     released_store(version)
     assert pick(routes(*DB).values(), "route_id", "records", "truncated") == [
@@ -193,8 +193,9 @@ def test_a_released_store_opens_whole_and_takes_more(version):
     assert routes(*DB)["chat"]["truncated"] == 10
 
 
-def test_a_version_2_store_keeps_users_and_costs():
-    released_store(2)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_later_store_keeps_users_and_costs(version):
+    released_store(version)
     write("audit.toml", "[prices.general]\ninput = 1\noutput = 1\n")
     query = "select count(distinct user_key) as users, sum(cost_usd) as cost from decisions where route_id = 'chat'"
     assert report("sql", query, *DB)["rows"] == [{"users": 7, "cost": 25.0}]
@@ -220,7 +221,9 @@ def test_a_version_1_store_answers_as_it_will_once_upgraded_and_is_not_written_t
         assert len(warnings) == (not is_settled)
         answer["findings"] = [finding for finding in answer["findings"] if finding not in warnings]
     ingest("--prune-before", "2000-01-01")
-    assert old == answers()
+    assert is_settled or not old[0]["judged"]
+    assert [it | {"judged": None} for it in old] == [it | {"judged": None} for it in answers()]
+    assert not is_settled or old == answers()
 
 
 def test_an_upgraded_store_has_the_tables_of_a_new_one():
@@ -262,7 +265,7 @@ run(sys.argv[2:])
 
 
 @pytest.mark.parametrize(
-    ("step", "version"), [("add_missing_columns", 1), ("Library.store", 1), ("StoreFile.derive_tables", 3)]
+    ("step", "version"), [("add_missing_columns", 1), ("Library.store", 1), ("StoreFile.derive_tables", 4)]
 )
 def test_a_killed_upgrade_leaves_the_store_wholly_old_or_wholly_new(step, version):
     released_store(1)
@@ -271,7 +274,7 @@ def test_a_killed_upgrade_leaves_the_store_wholly_old_or_wholly_new(step, versio
     killed = subprocess.run([sys.executable, "-c", KILLED_ON_RETURN, step, "ingest", log, *DB])
     assert killed.returncode == -signal.SIGKILL
     assert stored("select value from meta where key = 'schema_version'") == [(str(version),)]
-    assert (("user_key",) in stored("select column_name from (describe records)")) == (version == 3)
+    assert (("user_key",) in stored("select column_name from (describe records)")) == (version == 4)
     assert report("baseline", *DB) == before
     assert ingest(log) == (104, ["added"])
 

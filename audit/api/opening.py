@@ -92,6 +92,7 @@ def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> 
     store.prepare_to_report()
     message = "the last ingest did not finish, so some files may be missing; run it again"
     found = [] if store.is_finished else [findings.UNFINISHED_INGEST(message)]
+    found += unread_findings([*store.unread.values()], db)
     found += read_differently([source.name for source in read_otherwise(store, config.reading)])
     return Opened(Dataset(store.database, sources, config, is_derived=store.is_up_to_date), found)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from audit.core.errors import AuditError
 from audit.core.rows import Row, as_row
+from audit.detection.blind_spots import LOWER_BOUND_ABOVE, unread_shares
 from audit.detection.suspects import measure_suspects
 from audit.endings.states import CAUSES, CAUSES_OF, GENERATED, INTERRUPTED, UNKNOWN
 from audit.stats.arrays import Arrays, dense, runs, usual_span, weighted_quantiles
@@ -20,7 +21,6 @@ from audit.store.scoped import ScopedLogs
 
 BY_ROUTE = (Dimension("route_id"),)
 TREND_POINTS = 10
-LOWER_BOUND_ABOVE = 0.05
 _MOST_GROUPS = 20_000
 _APART, _NOTHING = "\x1f", "\x1e"  # as in queries/reports/groups.sql
 
@@ -75,10 +75,8 @@ def measure_groups(logs: ScopedLogs, by: Sequence[Dimension] = BY_ROUTE, *, in_f
         raise AuditError(f"there are over {_MOST_GROUPS:,} groups, which is the limit; try `audit sql`")
     series = logs.arrays("group_series", hours=hours)
     spreads = {index: _burstiness(run) for index, run in runs(series, "group_index")}
-    counted = logs.rows("group_causes", hours=hours)
-    groups = {
-        row["group_key"]: _group(by, row, spreads.get(i, 1.0), logs.unread_share) for i, row in enumerate(counted)
-    }
+    counted, unread = logs.rows("group_causes", hours=hours), unread_shares(logs)
+    groups = {row["group_key"]: _group(by, row, spreads.get(i, 1.0), unread) for i, row in enumerate(counted)}
     if in_full:
         for key, more in _details(logs, groups, series, hours, grouped).items():
             groups[key] = replace(groups[key], **more)
@@ -104,14 +102,15 @@ def _burstiness(series: Arrays) -> float:
     return burstiness(dense(offsets, series["total"]), dense(offsets, series["truncated"]))
 
 
-def _group(by: Sequence[Dimension], counted: Row, spread: float, unread: float) -> Group:
+def _group(by: Sequence[Dimension], counted: Row, spread: float, unread: dict[str | None, float]) -> Group:
     causes: Counter[str] = Counter(dict(zip(counted["causes"], counted["counts"], strict=True)))
     parts = [counted["group_key"]] if len(by) == 1 else counted["group_key"].split(_APART)
     values = [None if part == _NOTHING else part for part in parts]
     generations = sum(causes[cause] for cause in GENERATED)
     truncated = sum(causes[cause] for cause in CAUSES_OF["incomplete_limit"])
     unknown = sum(causes[cause] for cause in UNKNOWN) / max(generations, 1)
-    is_lower_bound = unknown + unread > LOWER_BOUND_ABOVE or counted["hides_truncations"]
+    lost = unread.get(values[0], 0) if tuple(by) == BY_ROUTE else max(unread.values())
+    is_lower_bound = unknown + lost > LOWER_BOUND_ABOVE or counted["hides_truncations"]
     low, high = wilson(truncated, generations, spread) if counted["can_judge"] else (None, None)
     return Group(
         names={dimension.name: value for dimension, value in zip(by, values, strict=True)},

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from audit.core.times import DAY
 from audit.detection.analysis import analyse
+from audit.detection.blind_spots import LOWER_BOUND_ABOVE
 from audit.detection.calls import Count
 from audit.detection.changes import is_material
-from audit.detection.groups import LOWER_BOUND_ABOVE, Group
+from audit.detection.groups import Group
 from audit.store.scoped import ScopedLogs
 
 

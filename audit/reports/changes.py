@@ -7,8 +7,8 @@ from typing import Annotated
 from audit.core.phrases import counted, listed, percent, sentences
 from audit.core.times import DAY, spoken
 from audit.detection.analysis import Analysis, Series
+from audit.detection.blind_spots import LOWER_BOUND_ABOVE
 from audit.detection.gaps import Gap, gaps_in
-from audit.detection.groups import LOWER_BOUND_ABOVE
 from audit.detection.incidents import by_id
 from audit.detection.steps import RELABELLED
 from audit.render.content import Column, Finding, Section

@@ -7,7 +7,7 @@ from audit.core.times import Event, spoken
 from audit.detection.analysis import analyse
 from audit.detection.incidents import by_id, row_ids_of
 from audit.detection.metrics import metrics_named
-from audit.endings.states import FINISHED, INTERRUPTED
+from audit.endings.states import FINISHED, INTERRUPTED, UNKNOWN
 from audit.render.report import Report
 from audit.reports import incidents, records
 from audit.store.filters import parse_conditions
@@ -39,12 +39,17 @@ def explain(logs: ScopedLogs, id: str, events: list[Event]) -> Report:
         )
     else:
         were = "was" if len(calls) == 1 else "were"
-        verdict = f"This user made {counted(made, 'call')}, of which {len(calls):,} {were} truncated or interrupted."
+        unknown = sum(row["records"] for row in own.rows("causes_in_scope") if row["cause"] in UNKNOWN)
+        verdict = sentences(
+            f"This user made {counted(made, 'call')}.",
+            (calls or not unknown) and f"{len(calls):,} {were} truncated or interrupted.",
+            unknown and f"Cannot judge {counted(unknown, 'response')} with no recognized stop reason.",
+        )
     if len(cards.rows) > 1:
         verdict += f" They are part of {len(cards.rows)} incidents, shown below."
     elif cards.rows:
         verdict += f" That is part of an incident, which hit {cards.rows[0]['_impact']}"
-    elif bad:
+    elif any(call["cause"] not in UNKNOWN or call["suspected"] for call in bad):
         verdict += " That is part of a small rise, shown below." if own_incidents else " That is part of no incident."
     command = (
         logs.command("changes")
@@ -74,6 +79,8 @@ def _ending(logs: ScopedLogs, call: Row, calls: int) -> str:
         how = f"finished normally{tokens}"
     elif (call["http_status"] or 0) >= 400:
         return f"{'A' if calls > 1 else 'The'} call on {call['route_id']}{time} failed with HTTP {call['http_status']}."
+    elif call["cause"] in UNKNOWN:
+        how = "has no recognized stop reason, so it may or may not have been truncated"
     else:
         how = f"was interrupted{tokens}" if call["cause"] in INTERRUPTED else f"ended with the cause {call['cause']}"
     return f"{'A' if calls > 1 else 'The'} response on {call['route_id']}{time} {how}."

@@ -1,17 +1,14 @@
 """Every kind of finding, declared once. The reference lists them from here."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from audit.config import Config
 from audit.core.rows import SEVERITIES, Severity
+from audit.detection.blind_spots import FEWEST_UNJUDGED, has_too_many_unread_rows, has_too_many_untimed
 from audit.render.content import Finding
 from audit.store.scoped import ScopedLogs
-
-_MOST_UNREAD = 0.01  # of the rows. Lines are clipped because they are long, so they may all be truncations
-_FEWEST_UNJUDGED = 20
 
 
 @dataclass(frozen=True)
@@ -53,16 +50,20 @@ def in_a_section(findings: Iterable[Finding], *kinds: FindingKind) -> list[Findi
 
 def doubts(logs: ScopedLogs, findings: Iterable[Finding]) -> list[Finding]:
     """The warnings that could hide a problem, so that --check must not pass."""
-    least = dict.fromkeys((CANNOT_JUDGE, MISSING_REASONS, REASONS_LOST), _FEWEST_UNJUDGED) | {
-        STALE_LOGS: 0,
-        FILE_PASSED_OVER: 0,
-    }
-    least |= dict.fromkeys((UNREADABLE_LINES, UNREAD_REASONS) if logs.unread_share > _MOST_UNREAD else (), 0)
-    return [
-        item
-        for item in findings
-        if item.severity == "warning" and item.affected >= least.get(DECLARED[item.id], math.nan)
-    ]
+    return [item for item in findings if item.severity == "warning" and _could_hide_a_problem(logs, item)]
+
+
+def _could_hide_a_problem(logs: ScopedLogs, finding: Finding) -> bool:
+    kind = DECLARED[finding.id]
+    if kind in (CANNOT_JUDGE, MISSING_REASONS, REASONS_LOST):
+        return finding.affected >= FEWEST_UNJUDGED
+    if kind in (UNREADABLE_LINES, UNREAD_REASONS):
+        return has_too_many_unread_rows(logs)
+    if kind in (UNTIMED_RECORDS, NO_TIMESTAMPS):
+        return has_too_many_untimed(logs)
+    if kind is FILTER_MATCHES_NOTHING:  # a route that was asked about by name
+        return finding.affected > 0
+    return kind in (STALE_LOGS, FILE_PASSED_OVER, UNFINISHED_INGEST)
 
 
 def _declare(name: str, severity: Severity, meaning: str) -> FindingKind:

@@ -1,5 +1,6 @@
 """Findings about the data itself: what was not read, and what a route's log cannot show."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +8,8 @@ from difflib import get_close_matches
 
 from audit.core.accounts import Source, Unread
 from audit.core.phrases import counted, listed, percent
-from audit.detection.groups import LOWER_BOUND_ABOVE, Group
+from audit.detection.blind_spots import LOWER_BOUND_ABOVE
+from audit.detection.groups import Group
 from audit.detection.suspects import measure_suspects
 from audit.endings.losses import LOSSES
 from audit.endings.spelling import folded
@@ -51,9 +53,14 @@ def _once_each(found: Iterable[Finding]) -> list[Finding]:
     ]
 
 
-def unread_findings(files: Sequence[Unread]) -> list[Finding]:
+def unread_findings(files: Sequence[Unread], store: str | None = None) -> list[Finding]:
+    """A ``store`` remembers them until they are read or removed."""
     return _once_each(
-        findings.FILE_PASSED_OVER(f"not read: {file.reason}", severity="warning" if file.may_be_a_log else "note")
+        findings.FILE_PASSED_OVER(
+            f"not read: {file.reason}",
+            severity="warning" if file.may_be_a_log else "note",
+            command=store and shlex.join(["audit", "ingest", "--db", store, "--remove", file.name]),
+        )
         for file in files
         if file.is_worth_a_note
     )
@@ -122,10 +129,11 @@ def _idle_filters(logs: ScopedLogs) -> Iterator[Finding]:
     for option, wanted, known in (("--route", scope.routes, logs.dataset.routes), ("--model", scope.models, models)):
         if missing := [name for name in wanted if name not in known]:
             message = f"{option} {listed(missing)} matches no call; the logs have {listed(known, 12) or 'none'}"
-            yield findings.FILTER_MATCHES_NOTHING(message)
+            yield findings.FILTER_MATCHES_NOTHING(message, affected=len(missing) if option == "--route" else 0)
     for condition in scope.conditions:
-        for value in condition.values:
-            alone = Scope(conditions=(Condition(condition.dimension, (value,)),))
+        is_user = condition.dimension.name == "user_key"
+        for value in condition.values[: 1 if is_user else None]:  # a user is given both as typed and as a key
+            alone = Scope(conditions=(Condition(condition.dimension, condition.values if is_user else (value,)),))
             if not replace(logs, scope=alone).size:
                 yield findings.FILTER_MATCHES_NOTHING(f"--where: no call has {condition.dimension.name}={value}")
 

@@ -17,6 +17,9 @@ def mark_copies(database: Database, sources: Sequence[Source]) -> None:
     heads = Counter(source.head for source in sources)
     if any(count > 1 for count in heads.values()):
         database.run("store/copies:by_content")
+    if sum(source.without_id > 0 for source in sources) > 1:
+        database.run("store/runs")
+        database.run("store/copies:by_run")
     reasons = vocabularies()[COMMON].reasons
     pending = [word for word in reasons if reasons[word] == "not_logged"]
     if database.row("store/copies:repeated_ids")["Count"]:

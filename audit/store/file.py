@@ -7,14 +7,15 @@ follow from those, and are worked out again whenever `meta` does not say that th
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, fields, replace
 from datetime import datetime
 from pathlib import Path
 
 from audit.config import FieldPath, Reading
-from audit.core.accounts import Source
+from audit.core.accounts import Source, Unread
 from audit.core.errors import AuditError, QueryError
 from audit.core.scratch import Scratch, copy_access
 from audit.core.workspace import Resources
@@ -26,7 +27,7 @@ from audit.store.tables import VERSION, add_missing_columns, create_tables
 
 _APPLICATION = "truncation-audit"
 _OPENING_TRIES = 3
-_DERIVATION = "3"  # raise it when the rule for copies or a tally changes, and the next ingest derives them again
+_DERIVATION = "4"  # raise it when the rule for copies or a tally changes, and the next ingest derives them again
 
 
 # DuckDB shares one instance, and so its settings, among a process's connections to a file. And closing any other handle
@@ -73,6 +74,11 @@ class StoreFile:
             raise AuditError(f"cannot open the store {self.path}: {error.strerror}") from None
         if not is_duckdb:
             raise self._foreign()
+        try:
+            if self._writable:  # DuckDB keeps its log of changes beside the store
+                tempfile.TemporaryFile(dir=self._file.parent).close()
+        except OSError as error:
+            raise AuditError(f"cannot write in the folder of the store {self.path}: {error.strerror}") from None
 
     def close(self) -> None:
         if self in _OPEN.get(self._file, ()):
@@ -101,6 +107,27 @@ class StoreFile:
         return [Source(**{key: details[key] for key in details.keys() & known}) for details in stored]
 
     @property
+    def unread(self) -> dict[str, Unread]:
+        """The files that may hold calls and could not be read, by their full paths."""
+        return {path: Unread(**file) for path, file in json.loads(self._meta().get("unread", "{}")).items()}
+
+    def note_unread(self, forgotten: Collection[str], unread: Sequence[Unread] = ()) -> None:
+        """Forget the files of these names, with all that they contain, and remember others."""
+        before, gone = self.unread, {Path(name).resolve() for name in forgotten}
+        kept = {
+            path: file
+            for path, file in before.items()
+            if file.name not in forgotten and gone.isdisjoint((Path(path), *Path(path).parents))
+        }
+        kept |= {str(Path(file.name).resolve()): file for file in unread if file.may_be_a_log}
+        if kept != before:
+            self._set("unread", as_json({path: vars(file) for path, file in kept.items()}))
+
+    @property
+    def holds_deleted(self) -> bool:
+        return bool(self._meta().get("holds_deleted"))
+
+    @property
     def older_digests(self) -> set[str]:
         """Those of the sources that version 1 stored, which lack users and costs."""
         return {row["digest"] for row in self.database.rows("store/file:older_sources", version=2)}
@@ -127,11 +154,11 @@ class StoreFile:
         sources: Sequence[Source],
         staged_ids: Sequence[int],
         replaced: Sequence[int],
-        overlaid: Sequence[tuple[int, int]] = (),
+        superseded: Sequence[tuple[Source, Source]] = (),
     ) -> int:
         """Add whole sources from a Parquet file and drop those that they replace, all or nothing.
 
-        Of each pair in ``overlaid``, the older source loses its records within the newer one's period.
+        Of each pair in ``superseded``, the older source loses the calls that the newer one holds too.
         Returns the number of records kept, which leaves out any from before the last pruning.
         """
         database = self.database
@@ -145,10 +172,12 @@ class StoreFile:
             )["Count"]
             details = [vars(source) | {"store_version": VERSION} for source in sources]
             database.run("store/file:add_sources", sources=as_json(details))
-            for older, newer in overlaid:
-                database.run("store/file:overlay", older=older, newer=newer)
+            for older, newer in superseded:
+                database.run("store/runs")
+                pair = {"older": older.source_id, "newer": newer.source_id}
+                database.run("store/file:supersede", **pair, is_remapped=older.reading != newer.reading)
             self._set("settled", "")
-        if replaced or overlaid or self._added is None:
+        if replaced or superseded or self._added is None:
             self._added = None
         else:
             self._added += [source.source_id for source in sources]
@@ -192,7 +221,7 @@ class StoreFile:
 
     def rewrite_if_asked(self) -> None:
         """Put a fresh copy in the file's place, in one step. Nothing more may be done with this connection."""
-        if not self._meta().get("holds_deleted"):
+        if not self.holds_deleted:
             return
         draft = self._file.with_name(f".{self._file.name}.rewrite")
         with _removed_around(draft):

@@ -130,18 +130,6 @@ class ScopedLogs:
         """The records that a time filter loses for having no time."""
         return int(self._counts["untimed"]) if self.scope.is_timed else 0
 
-    @cached_property
-    def unread_share(self) -> float:
-        """The share of the rows that could not be read and may be calls, in the files that cover the period."""
-        sources = self.dataset.sources
-        if not any(source.unreadable or source.unread_reasons for source in sources):
-            return 0
-        if self.scope.is_timed:
-            current = {row["source_id"] for row in self.rows("sources_in_period")}
-            sources = [source for source in sources if source.source_id in current or not source.calls]
-        lost = sum(max(source.unreadable, source.unread_reasons) for source in sources)
-        return lost / max(lost + sum(source.calls for source in sources), 1)
-
     def coverage(self, records: int | None = None) -> Coverage:
         """The account of every row read. A report with filters of its own passes what they kept."""
         sources, distinct = self.dataset.sources, sum(kind.records for kind in self.dataset.kinds)

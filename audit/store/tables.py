@@ -7,7 +7,7 @@ from audit.core.fields import FIELDS
 from audit.store.database import Database
 from audit.store.sql import identifier
 
-VERSION = 3  # raise it with each new column, so that an earlier release refuses the store
+VERSION = 4  # raise it with each new column, so that an earlier release refuses the store
 
 # One row per response as logged: raw reasons, never states.
 RECORD_COLUMNS = {

@@ -90,12 +90,32 @@ from classified(scope);
 create temp view label_names as
 select distinct unnest(map_keys(labels)) as name from records order by name;
 
+-- One row per cause that has records in scope.
+create temp macro causes_in_scope(scope) as table
+select cause, count(*) as records from scoped(scope) group by cause;
+
 -- One row per kind that has records in scope.
 create temp macro kinds_in_scope(scope) as table
 select kind, count(*) as records from scoped(scope) group by kind;
 
--- One row per file that has a record in the scope's period.
-create temp macro sources_in_period(scope) as table
-select distinct source_id
-from records
-where (timestamp < scope['since']::timestamptz or timestamp >= scope['until']::timestamptz) is not true;
+-- Whose calls could the lost rows of `source_ids` be? One row per route that the filters name, and each of those files,
+-- or null for all others. Copies count, so that a file's damage weighs the same however often it was exported.
+create temp macro calls_by_source(scope, source_ids) as table
+select
+    route_id,
+    if(source_id in (select unnest(source_ids::integer[])), source_id, null) as source_id,
+    count(*) as calls,
+    bool_or(selects_names(scope, endings.route_id, endings.model_alias)) as is_asked
+from (select source_id, kind, timestamp from records) join endings using (kind)
+where (timestamp < scope['since']::timestamptz or timestamp >= scope['until']::timestamptz) is not true
+group by all;
+
+-- How many responses in scope have a time, and how many have none? One row per route.
+create temp macro untimed_by_route(scope) as table
+select
+    route_id,
+    count(*) filter (where in_scope and timestamp is not null) as timed,
+    count(*) filter (where timestamp is null) as untimed
+from classified(scope)
+where is_generation and selects_names(scope, route_id, model_alias)
+group by route_id;

@@ -16,6 +16,10 @@ if(
     null
 );
 
+-- Sources can share a run of rows with no id only if they share a time, or both have untimed rows.
+create or replace temp macro moment_without_id(request_id, timestamp) as
+if(request_id is null, coalesce(epoch_us(timestamp), 0)::varchar, null);
+
 -- query: sizes
 -- How many records would be touched, how many of them are yet to be gathered, and how many are stored? One row.
 select
@@ -42,6 +46,10 @@ from (
     select 'root', root_moment(span, timestamp, input_units, output_units, later)
     from gathered, (values (-1), (0), (1)) as shifts(later)
     union all
+    select 'moment', moment_without_id(request_id, timestamp) from gathered
+    union all
+    select 'source', source_id::varchar from gathered where request_id is null
+    union all
     select 'head', head from sources
     where source_id in (select source_id from gathered)
         and head in (select head from sources group by head having count(*) > 1)
@@ -62,6 +70,12 @@ from (
     union all
     select rowid from records
     where root_moment(span, timestamp, input_units, output_units, 0) in (select value from links where link = 'root')
+    union all
+    select rowid from records
+    where request_id is null and (
+        moment_without_id(request_id, timestamp) in (select value from links where link = 'moment')
+        or source_id::varchar in (select value from links where link = 'source')
+    )
     union all
     select rowid from records
     where source_id in (select source_id from sources where head in (select value from links where link = 'head'))

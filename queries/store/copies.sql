@@ -2,7 +2,7 @@
 -- A rule that compares records by anything new needs a link in additions.sql too.
 
 -- query: by_content
--- Mark every record of a file that another file repeats or extends. This is what catches records with no id.
+-- Mark every record of a file that another file repeats or extends, however few its rows and fields.
 -- Two files qualify when their first rows are identical, text and all, and one's records are the other's first.
 update records set is_copy = true where source_id in (
     with chains as (
@@ -24,6 +24,38 @@ update records set is_copy = true where source_id in (
     from chains as shorter join chains as longer using (head, length, chain)
     where shorter.length = shorter.full_length
         and (longer.full_length > shorter.full_length or longer.source_id < shorter.source_id)
+);
+
+-- query: by_run
+-- Mark the timed records with no id that a later source repeats in every field: see runs.sql.
+create or replace temp table prints as
+select rowid as row_id, source_id, timestamp, hash(input_units, output_units) as sizes, hash({fields}, labels) as print
+from records
+where request_id is null and timestamp is not null and not is_copy;
+
+update records set is_copy = true where rowid in (select row_id from shared_rows('prints'));
+
+-- With no time either, only the order shows a run: 16 rows on end, of which 12 differ from each other.
+update records set is_copy = true where rowid in (
+    with windows as (
+        select rowid as row_id, source_id, position, list(hash({fields}, labels)) over last_rows as prints
+        from records
+        where request_id is null and timestamp is null and not is_copy
+        window last_rows as (partition by source_id order by position, rowid rows 15 preceding)
+    ),
+
+    repeats as (
+        select
+            row_id, source_id, position,
+            source_id < max(source_id) over (partition by hash(prints)) and list_unique(prints) >= 12 as ends_a_run
+        from windows
+    )
+
+    select row_id
+    from repeats
+    qualify bool_or(ends_a_run) over (
+        partition by source_id order by position, row_id rows between current row and 15 following
+    )
 );
 
 -- query: repeated_ids

@@ -1,7 +1,7 @@
 -- The store file's own bookkeeping, and adding and dropping its records.
 
 -- query: create
--- What marks a DuckDB file as a store. Later keys: `settled`, `reading`, `pruned_before` and `holds_deleted`.
+-- What marks a DuckDB file as a store. Later keys: `settled`, `reading`, `unread`, `pruned_before` and `holds_deleted`.
 create table meta (key varchar not null, value varchar not null);
 insert into meta values ('application', $application), ('schema_version', $version);
 
@@ -21,8 +21,8 @@ select key, value from meta;
 
 -- query: set_meta
 -- Set one key.
-delete from meta where key = $key;
-insert into meta values ($key, $value);
+merge into meta using (select $key as key, $value as value) as given using (key)
+when matched then update when not matched then insert;
 
 -- query: sources
 -- One row per source, oldest first.
@@ -40,12 +40,44 @@ from read_parquet($file, hive_partitioning = false)
 where list_contains($staged_ids, source_id)
     and coalesce(timestamp >= (select value::timestamptz from meta where key = 'pruned_before'), true);
 
--- query: overlay
--- Source $older loses the records from the period that source $newer covers. With none left, it goes too.
-delete from records
-where source_id = $older
-    and timestamp >= (select min(timestamp) from records where source_id = $newer)
-    and timestamp <= (select max(timestamp) from records where source_id = $newer);
+-- query: supersede
+-- Source $older loses the calls that source $newer holds too, and no other. With none left, it goes.
+-- The newer may know more of a call, as when a row gets its response, or have read it by another mapping ($is_remapped).
+create or replace temp table prints as
+select rowid as row_id, source_id, timestamp, hash(input_units, output_units) as sizes,
+    hash(timestamp, choice, input_units, output_units) as print
+from records
+where source_id in ($older, $newer) and request_id is null and timestamp is not null;
+
+delete from records where rowid in (
+    select row_id from shared_rows('prints')
+    union all
+    select old.rowid
+    from (select rowid, * from records where source_id = $older) as old
+    semi join (from records where source_id = $newer) as new
+        on coalesce(old.request_id, old.timestamp::varchar) = coalesce(new.request_id, new.timestamp::varchar)
+        and (old.request_id is not null or coalesce(old.native_reason, old.error_code, old.output_units::varchar) is null)
+        and (old.timestamp is not distinct from new.timestamp or ($is_remapped and old.output_units = new.output_units))
+        and coalesce(old.choice, 0) = coalesce(new.choice, 0)
+        and coalesce(old.fallback_attempt = new.fallback_attempt, true)
+        and (coalesce(old.output_units, 0) = 0 or old.output_units = new.output_units)
+        and (old.timestamp is not null or old.native_reason is null or old.native_reason = new.native_reason)
+);
+
+-- With neither an id nor a time, a row is known only by its place. Two changed rows on end show that rows have moved.
+delete from records where rowid in (
+    with compared as (
+        select old.rowid as row_id, position, new.source_id is null as is_gone,
+            (old.native_reason, old.input_units, old.output_units)
+                is distinct from (new.native_reason, new.input_units, new.output_units) as has_changed
+        from (select rowid, * from records where source_id = $older and request_id is null and timestamp is null) as old
+        left join (from records where source_id = $newer) as new using (position)
+    )
+
+    select row_id
+    from (select *, has_changed and lag(has_changed, 1, true) over (order by position) as has_moved from compared)
+    qualify not bool_or(is_gone or has_moved) over ()
+);
 delete from sources where source_id = $older and not exists (from records where source_id = $older);
 
 -- query: checkpoint

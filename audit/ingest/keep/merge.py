@@ -30,7 +30,7 @@ class Merger:
     def merge(self, staged: Staged) -> None:
         self.loaded.passed_over += staged.loaded.passed_over
         self.outcomes += [FileOutcome(name, "unchanged") for name in staged.unchanged]
-        sources, staged_ids, replaced, overlaid = [], [], [], []
+        sources, staged_ids, replaced, superseded = [], [], [], []
         loses_something = False
         for source in staged.loaded.sources:
             twin = self.held.get(source.digest) or self.held.get(staged.repacks.get(source.source_id, ""))
@@ -46,18 +46,19 @@ class Merger:
                 self.held[digest].reading != source.reading or digest in self._older for digest in earlier
             )
             replaced += [self.held.pop(digest).source_id for digest in earlier]
-            if self.replacing and not earlier and (namesakes := self._namesakes(source.name)):
-                overlaid += [(older.source_id, self._next_id) for older in namesakes]
-                status = "replaced"
             staged_ids.append(source.source_id)
             self.held[source.digest] = stored = replace(source, source_id=self._next_id)
+            # A table changes in place: rows are purged, or get their response later.
+            if (self.replacing or source.source_id in staged.tables) and (namesakes := self._namesakes(source.name)):
+                superseded += [(older, stored) for older in namesakes]
+                status = "replaced" if self.replacing else "grown"
             self._next_id += 1
             sources.append(stored)
             self.outcomes.append(FileOutcome(source.name, status, source.format, source.calls))
         if staged.path and sources:
-            if self.replacing and (overlaid or loses_something):
+            if self.replacing and (superseded or loses_something):
                 self.store.ask_for_rewrite()
-            kept = self.store.add(staged.path, sources, staged_ids, replaced, overlaid)
+            kept = self.store.add(staged.path, sources, staged_ids, replaced, superseded)
             self.too_old += sum(source.calls for source in sources) - kept
             self.loaded.sources += sources
         if staged.path:

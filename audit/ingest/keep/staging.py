@@ -35,13 +35,11 @@ class Known:
     head: str
     text_digest: str
     text_size: int
-    name: str
-    calls: int
 
     @classmethod
     def of(cls, source: Source) -> "Known":
         text = source.text_digest or source.digest, source.text_size or source.size
-        return cls(source.digest, source.head, *text, source.name, source.calls)
+        return cls(source.digest, source.head, *text)
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,7 @@ class Staged:
     unchanged: dict[str, str] = field(default_factory=dict)  # name -> digest
     extends: dict[int, list[str]] = field(default_factory=dict)  # digests of the stored files that it extends
     repacks: dict[int, str] = field(default_factory=dict)  # source id -> digest of a source with the same text
+    tables: set[int] = field(default_factory=set)  # the source ids of a database's tables
 
 
 def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iterator[list[InputFile]]:
@@ -115,6 +114,7 @@ def _stage_files(task: Task, scratch: Path) -> Staged:
     for source in staged.loaded.sources:
         file = by_name[source.name]
         source.digest, source.size, source.reading = digests[file], file.size, reading_digest(task.reading)
+        staged.tables |= {source.source_id} if file.kind == TABLE else set()
         # Rotation compresses a log, so its earlier versions are recognised by their text and not by their bytes.
         related = [known for known in task.known if known.head == source.head]
         codec = compression.codec_of(file.path)
@@ -129,9 +129,6 @@ def _stage_files(task: Task, scratch: Path) -> Staged:
             source.text_digest, source.text_size = prefixes[text_size], text_size
         earlier = [known for known in related if prefixes.get(known.text_size) == known.text_digest]
         staged.extends[source.source_id] = [known.digest for known in earlier if known.text_size < text_size]
-        if file.kind == TABLE:  # a table also changes in place, as when a row gets its response or a column is added
-            versions = [known.digest for known in related if known.name == file.name and known.calls <= source.calls]
-            staged.extends[source.source_id] = list({*staged.extends[source.source_id], *versions} - {source.digest})
         staged.repacks[source.source_id] = next((known.digest for known in earlier if known.text_size == text_size), "")
     return staged
 

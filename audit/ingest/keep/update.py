@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from audit.config import Reading
-from audit.core.accounts import Coverage, Ingested, Source
+from audit.core.accounts import Coverage, FileOutcome, Ingested, Source
 from audit.core.errors import AuditError
 from audit.core.workspace import Workspace
 from audit.ingest.keep.merge import Merger
@@ -71,11 +71,14 @@ class Update:
         if self.prune_before:
             store.readmit_from(self.prune_before)
         merger = Merger(store, self.replace, leaving=doomed)
+        forgotten = [file.name for file in store.unread.values() if file.name in self.remove]
+        merger.outcomes += [FileOutcome(name, "removed") for name in forgotten]
         unchanged = self._add(workspace, files, merger) if files else {}
         older = store.older_digests
         # This comes last, so that a run that fails has dropped nothing.
         if doomed:
             store.remove([source.source_id for source in doomed])
+        store.note_unread(forgotten)
         pruned = store.prune(self.prune_before) if self.prune_before else 0
         workspace.progress.begin("Finding copies")
         store.derive_tables()
@@ -100,9 +103,13 @@ class Update:
 
     def _to_remove(self, store: StoreFile) -> list[Source]:
         sources = store.sources if self.remove else []
-        for name in self.remove:
-            if not any(name in (source.name, str(source.source_id)) for source in sources):
-                raise AuditError(f"the store has no source named {name}; `audit inspect --db {store.path}` lists them")
+        known = {*(name for source in sources for name in (source.name, str(source.source_id)))}
+        known |= {file.name for file in store.unread.values()}
+        # A removal that was killed has dropped its source already, and has yet to clear the file's bytes.
+        if (missing := [name for name in self.remove if name not in known]) and not store.holds_deleted:
+            raise AuditError(
+                f"the store has no source named {missing[0]}; `audit inspect --db {store.path}` lists them"
+            )
         return [source for source in sources if {source.name, str(source.source_id)} & {*self.remove}]
 
     def _add(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> dict[str, Source]:
@@ -110,6 +117,8 @@ class Update:
         workspace.progress.begin("Reading", sum(file.size for file in files))
         unchanged: dict[str, Source] = {}
         for task, staged in self._staged(workspace, files, merger):
+            # Noted first, so that neither an error nor a crash lets the store pass for complete.
+            merger.store.note_unread((), staged.loaded.unread)
             staged.loaded.require_everything(self.strict)
             unchanged |= {
                 name: merger.held[digest] for name, digest in staged.unchanged.items() if digest in merger.held
@@ -117,11 +126,12 @@ class Update:
             if staged.loaded.sources:
                 merger.store.keep_reading(self.reading)
             merger.merge(staged)
+            merger.store.note_unread({file.name for file in task.files if not file.path.is_dir()}, staged.loaded.unread)
             workspace.progress.advance(sum(file.size for file in task.files))
         if merger.loaded.has_unread_named_log:  # it stops the command, but only once the sound files are stored
             merger.store.derive_tables()
             merger.loaded.require_logs()
-        if len(merger.outcomes) == len(merger.leaving):
+        if all(outcome.status == "removed" for outcome in merger.outcomes):
             merger.loaded.require_logs()
         return unchanged
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from audit.core.phrases import counted, percent
 from audit.core.times import EARLIEST, spoken
 from audit.detection.analysis import Analysis
+from audit.detection.blind_spots import stale_routes
 from audit.detection.groups import Group
 from audit.detection.periods import high_rates, traffic_shift
 from audit.render.content import Finding
@@ -120,12 +121,11 @@ def mix_findings(routes: list[Group], past: dict[str, Group]) -> Iterator[Findin
         yield findings.TRAFFIC_MOVED(message, affected=shift.truncated)
 
 
-def stale_findings(logs: ScopedLogs, newest: datetime, until: datetime | None) -> list[Finding]:
-    age, limit = (until or logs.now) - newest, logs.config.stale_after_days
-    if age.total_seconds() <= limit * 86_400:
-        return []
-    message = (
-        f"the logs are stale: the newest call is from {spoken(newest, logs.zone)}, "
-        f"{counted(age.days, 'day')} before {'--until' if until else 'now'}"
-    )
-    return [findings.STALE_LOGS(message, affected=float("inf"))]
+def stale_findings(logs: ScopedLogs, renamed: list[str]) -> Iterator[Finding]:
+    until = logs.scope.until
+    for route, newest in stale_routes(logs, renamed).items():
+        message = (
+            f"the logs are stale: the newest call is from {spoken(newest, logs.zone)}, "
+            f"{counted(((until or logs.now) - newest).days, 'day')} before {'--until' if until else 'now'}"
+        )
+        yield findings.STALE_LOGS(message, route, affected=float("inf"))

@@ -75,7 +75,7 @@ def review(
     past |= {new: past[old] for new, old in analysis.predecessors.items() if old in past and new not in past}
     raw_values = with_past.typed(RawValue, "raw_values", since=period.since, fewest_missed=_FEWEST_MISSED)
     others = [
-        *past_weeks.stale_findings(logs, period.newest, logs.scope.until),
+        *past_weeks.stale_findings(logs, [*analysis.predecessors.values()]),
         *time_findings(week),
         *changes.change_findings(analysis, period.since.timestamp()),
         *baseline.baseline_findings(week, routes),
