@@ -7,28 +7,32 @@ import json_keys as keys
 
 from audit.core.accounts import FileOutcome
 from audit.core.fields import FIELDS
+from audit.core.findings import DECLARED, Finding
 from audit.core.rows import meanings
-from audit.detection import cap_advice, comparisons, groups, hotspots, incidents, moments, periods, steps
-from audit.detection.causes import EXPLANATIONS
-from audit.render.content import Finding
-from audit.reports import changes, shadow, unmapped, violations
-from audit.reports.findings import DECLARED
-from audit.reports.review import attention, period
-from audit.reports.rules import rules
+from audit.detection import comparisons
+from audit.detection.calls import hotspots
+from audit.detection.caps import advice
+from audit.detection.counts import groups, unmapped
+from audit.detection.findings.rules import rules
+from audit.detection.gateway import shadow, violations
+from audit.detection.incidents import at_a_time, measures, timeline
+from audit.detection.incidents.causes import EXPLANATIONS
+from audit.detection.problems import period, problem, rates
+from audit.reports import changes, review
 
 DOCS = Path(__file__).parent
 SECTIONS = {
     "`findings`, in every report": Finding,
     "`routes`, in `baseline` and `review`": groups.Group,
-    "`routes`, also in `review`": periods.AgainstPast,
+    "`routes`, also in `review`": rates.AgainstPast,
     "`hotspots`, in `baseline`": hotspots.Hotspot,
-    "`values`, in `unmapped` and `review`": unmapped.Unmapped,
-    "`attention`, in `review`": attention.Item,
-    "`incidents`, in `changes`, `review` and `explain`": meanings(incidents.Incident) | keys.EXPLAINED,
-    "`changes`, in `changes` and `review`": meanings(steps.Step) | keys.EXPLAINED,
+    "`values`, in `unmapped` and `review`": meanings(unmapped.Unmapped) | {"toml": "Lines for audit.toml that map it."},
+    "`attention`, in `review`": meanings(problem.Problem) | review.IN_WORDS,
+    "`incidents`, in `changes`, `review` and `explain`": meanings(measures.Incident) | keys.EXPLAINED,
+    "`changes`, in `changes` and `review`": meanings(timeline.Step) | keys.EXPLAINED,
     "`unchanged`, in `changes`": changes.Unchanged,
-    "`at`, in `changes --at`": meanings(moments.MomentTest) | keys.DETAIL,
-    "`caps`, in `caps` and `review`": meanings(cap_advice.CapAdvice) | keys.ADVICE,
+    "`at`, in `changes --at`": meanings(at_a_time.MomentTest) | keys.DETAIL,
+    "`caps`, in `caps` and `review`": meanings(advice.CapAdvice) | keys.ADVICE,
     "`comparisons`, in `compare`": meanings(comparisons.Comparison) | keys.COMPARED,
     "`rules`, in `violations` and `review`": violations.Outcome,
     "`raw_values`, in `review`": period.RawValue,

@@ -9,7 +9,7 @@ import pytest
 from support import audit, call, findings, pick, refusal, report, routes, traffic, write
 
 from audit import open_logs
-from audit.detection.changes import changes_in
+from audit.detection.incidents.change_points import changes_in
 
 MIXED = [
     *(call(number) for number in range(90)),

@@ -12,7 +12,7 @@ import pytest
 from browsers import examine, installed
 from support import MONDAY, SAMPLES, audit, call, report, traffic, write
 
-from audit.render.charts import local_edges
+from audit.core.charts import local_edges
 
 HOSTILE = "\"'></text></svg><img src=/leak><script>document.title='R'+'AN'</script>"
 

@@ -3,7 +3,7 @@
 import pytest
 from support import SAMPLES, audit, call, findings, jsonl, pick, read_jsonl, refusal, report, write
 
-from audit.reports.violations import rules
+from audit.detection.findings.rules import rules
 
 CONFIG = """
 [defaults]

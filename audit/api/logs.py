@@ -7,21 +7,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from os import PathLike, fspath
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from audit.api.opening import Needs, Opened, open_dataset
 from audit.config import Config, load_config, with_reading
 from audit.core.errors import AuditError
+from audit.core.findings import Finding
 from audit.core.phrases import parse_rate
 from audit.core.times import Event, zone_named
 from audit.core.workspace import Workspace
-from audit.render.content import Finding
+from audit.detection.findings.quality import input_findings
+from audit.detection.findings.ranking import doubts, ranked
+from audit.detection.findings.waivers import expired, waived
 from audit.render.report import Report
-from audit.reports.findings import doubts, ranked
-from audit.reports.quality import input_findings
+from audit.reports.messages import with_remarks, worded
 from audit.store.filters import Time, moment_named, narrowed, texts
 from audit.store.scope import Scope
 from audit.store.scoped import ScopedLogs
+
+if TYPE_CHECKING:
+    from audit.detection.incidents.analysis import Analysis
 
 Names = str | Iterable[str]
 Sides = Mapping[str, Names] | Names
@@ -150,28 +155,27 @@ class Logs:
 
     def unmapped(self) -> Report:
         """Which stop reasons are not recognized?"""
-        from audit.reports.unmapped import measure_unmapped, present_unmapped
+        from audit.detection.counts.unmapped import measure_unmapped
+        from audit.reports.unmapped import present_unmapped
 
         return self._finished(present_unmapped(self._logs, measure_unmapped(self._logs)))
 
     def changes(self, metric: Names = (), at: Time | None = None, by: Names = (), events: File | None = None) -> Report:
         """Did it start on Tuesday, and what changed with it? ``events`` is a table of deploys and flags."""
-        from audit.detection.analysis import analyse
-        from audit.detection.metrics import metrics_named
         from audit.reports.changes import changes
         from audit.reports.moment import at_moment
 
         moment = None if at is None else moment_named(self._logs, "--at", at)
-        analysis = analyse(self._logs, metrics_named(texts(metric)), texts(by), self._events(events))
+        analysis = self._analysis(texts(metric), texts(by), events)
         return self._finished(changes(analysis) if moment is None else at_moment(analysis, moment))
 
     def caps(self, target: float | str = "0.1%") -> Report:
         """What cap do I need?"""
-        from audit.detection.analysis import analyse
+        from audit.detection.incidents.analysis import analyse
         from audit.reports.caps import caps
 
         rate = parse_rate("--target", str(target))
-        return self._finished(caps(analyse(self._logs, in_full=False), rate))
+        return self._finished(caps(analyse(self._logs), rate))
 
     def compare(self, old: Sides, new: Sides, within: Names | None = None) -> Report:
         """Is the new model safe to roll out? Each side is ``"model=a"``, a list of those, or ``{"model": "a"}``."""
@@ -182,9 +186,10 @@ class Logs:
 
     def explain(self, id: str) -> Report:
         """What happened to one request, and is it part of an incident? ``id`` is any logged id, or a user's."""
+        from audit.detection.calls.listings import find_complaint
         from audit.reports.explain import explain
 
-        return self._finished(explain(self._logs, id, self._events(None)))
+        return self._finished(explain(find_complaint(self._logs, id), self._analysis()))
 
     def records(
         self,
@@ -195,24 +200,31 @@ class Logs:
         action: str | None = None,
         request: str | None = None,
         unrecovered: bool = False,
+        problem: str | None = None,
     ) -> Report:
-        """Which calls? What do I re-run?"""
-        from audit.reports.records import Wanted, measure_records, present_records
+        """Which calls? What do I re-run? ``problem`` is an id from the review of the same logs."""
+        from audit.detection.calls.listings import Wanted, measure_records
+        from audit.detection.problems.review import responses_of
+        from audit.reports.records import present_records
 
-        wanted = Wanted(texts(state), texts(cause), suspected, action, request, unrecovered)
+        row_ids = None if problem is None else responses_of(self._logs, problem, self._events(None))
+        wanted = Wanted(texts(state), texts(cause), suspected, action, request, unrecovered, row_ids)
         return self._finished(present_records(self._logs, measure_records(self._logs, wanted)))
 
     def violations(self) -> Report:
         """Did the gateway act safely?"""
-        from audit.reports.violations import measure_violations, present_violations
+        from audit.detection.gateway.violations import measure_violations
+        from audit.reports.violations import present_violations
 
         return self._finished(present_violations(self._logs, measure_violations(self._logs)))
 
     def review(self, owner: str | None = None, events: File | None = None, *, waivers: bool = False) -> Report:
         """What needs attention this week? ``waivers`` shows people the TOML that waives each problem."""
-        from audit.reports.review.report import review
+        from audit.detection.problems.review import review
+        from audit.reports.review import nothing_to_review, present_review
 
-        return self._finished(review(self._logs, self._input_findings(), self._events(events), owner, waivers=waivers))
+        found = review(self._logs, self._input_findings(), self._events(events), owner)
+        return self._finished(present_review(found, waivers=waivers) if found else nothing_to_review(self._logs))
 
     def inspect(self) -> Report:
         """What was read, and what is missing? Filters play no part."""
@@ -224,12 +236,14 @@ class Logs:
     def sql(self, query: str) -> Report:
         """One SELECT on the `decisions` view."""
         from audit.reports.own_query import own_query
+        from audit.store.own_query import run_own_query
 
-        return self._finished(own_query(self._logs, query))
+        return self._finished(own_query(self._logs, *run_own_query(self._logs, query)))
 
     def mapping_shadow(self, candidate: ConfigSource = None) -> Report:
         """Replay the logs through the table, or through a candidate configuration."""
-        from audit.reports.shadow import measure_shadow, present_shadow
+        from audit.detection.gateway.shadow import measure_shadow
+        from audit.reports.shadow import present_shadow
 
         proposed = None if candidate is None else _config(candidate)
         return self._finished(present_shadow(self._logs, measure_shadow(self._logs, proposed)))
@@ -245,6 +259,13 @@ class Logs:
         report = fixtures(self._logs.config, [*((name, None, None) for name in texts(provider)), *logged])
         return self._finished(replace(report, coverage=self._logs.coverage()))
 
+    def _analysis(self, metrics: Sequence[str] = (), by: Sequence[str] = (), events: File | None = None) -> Analysis:
+        from audit.detection.calls.metrics import metrics_named
+        from audit.detection.caps.remedies import with_remedies
+        from audit.detection.incidents.analysis import analyse
+
+        return with_remedies(analyse(self._logs, metrics_named(metrics), by, self._events(events)))
+
     def _events(self, file: File | None) -> list[Event]:
         from audit.ingest.events import read_events
 
@@ -257,21 +278,13 @@ class Logs:
 
     def _input_findings(self) -> list[Finding]:
         logs = self._logs
-        found = [*self._opened.findings, *input_findings(logs)]
-        if logs.config.waivers:
-            from audit.reports.waivers import expired, waived
-
-            return waived(logs, found) + expired(logs)
-        return found
+        return waived(logs, [*self._opened.findings, *input_findings(logs)]) + expired(logs)
 
     def _finished(self, report: Report) -> Report:
-        logs, own = self._logs, report.findings
+        logs = self._logs
         # The review has already applied the waivers to its own findings, within its period.
-        if logs.config.waivers and not report.is_digest:
-            from audit.reports.waivers import waived
-
-            own = waived(logs, own)
-        found = ranked([*self._input_findings(), *own], logs.config)
+        own = report.findings if report.is_digest else waived(logs, report.findings)
+        found = ranked(with_remarks(worded(logs, [*self._input_findings(), *own])), logs.config)
         is_in_doubt = report.command in _JUDGE_RATES and doubts(logs, found)
         report = replace(report, findings=found, zone=logs.zone, judged=report.judged and not is_in_doubt)
         if not self._keeps_results:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from audit.config import Config
+from audit.core import findings
 from audit.core.accounts import Survey
 from audit.core.errors import AuditError
+from audit.core.findings import Finding
 from audit.core.workspace import Workspace
+from audit.detection.findings.quality import read_differently, unread_findings
 from audit.ingest.open.files import InputFile, find_files
-from audit.render.content import Finding
-from audit.reports import findings
-from audit.reports.quality import read_differently, unread_findings
 from audit.store.database import Database
 from audit.store.dataset import Dataset
 from audit.store.file import StoreFile

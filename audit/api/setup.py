@@ -12,9 +12,9 @@ from audit.core.errors import AuditError
 from audit.core.fields import SHORT_NAMES
 from audit.core.phrases import counted, sentences
 from audit.core.workspace import Workspace
-from audit.detection.calls import joined
-from audit.detection.fetch import fetch_calls
-from audit.detection.roles import roles_of
+from audit.detection.calls.arrays import joined
+from audit.detection.calls.fetch import fetch_calls
+from audit.detection.setup.roles import roles_of
 from audit.render.report import Report
 from audit.reports.setup import ROLES, config_text, role_section
 

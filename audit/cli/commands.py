@@ -137,6 +137,7 @@ def records(
         str | None, Option(metavar="ID", help="The same, for the action that holds this request.")
     ] = None,
     unrecovered: Annotated[bool, Option("--unrecovered", help="The re-run list: one call per request.")] = False,
+    problem: Annotated[str | None, Option(metavar="ID", help="Only the responses of this problem in `review`.")] = None,
 ) -> int:
     """Which calls? What do I re-run? Also writes jsonl and parquet."""
     from audit.cli.output import EXPORT_FORMATS
@@ -151,6 +152,7 @@ def records(
             action=action,
             request=request,
             unrecovered=unrecovered,
+            problem=problem,
         ),
         formats=EXPORT_FORMATS,
     )

@@ -74,3 +74,8 @@ FIELDS = {
 USUAL_LABELS = ("tenant", "release", "environment")  # read unasked
 SHORT_NAMES = {field.short_name: name for name, field in FIELDS.items() if field.short_name}
 DERIVED_NAMES = ("state", "cause", "source", "day", "hour", "hour_of_day", "week", "weekday")  # for --by and --where
+
+
+def short_name(dimension: str) -> str:
+    """As --where takes it."""
+    return next((short for short, name in SHORT_NAMES.items() if name == dimension), dimension)

@@ -1,5 +1,11 @@
-"""What changed, why, and what to do about it. Values only: `reports` puts them in words.
+"""Records to values. Each folder answers one question, and uses only those above it. `reports` has the words.
 
-Start at `analysis.py`. `fetch` gives each route's `calls`. `lowered_caps` and `rises` find `episodes`, which `search`
-narrows to a slice. `causes` explains each, `pooling` joins routes, and `incidents` measures the result.
+counts/      How many? Rates, suspected truncations and unrecognized reasons, counted in SQL.
+calls/       Which calls? Each route's calls as arrays, and the slices that they fall into.
+incidents/   What changed, when and why?
+caps/        What cap?
+findings/    What must a reader be told of the data and the rates, and is it waived?
+gateway/     Did the gateway act safely?
+problems/    What needs attention, and what became of last week's problems?
+setup/       Which field of a log holds what?
 """

@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import numpy as np
 
+from audit.core.errors import AuditError
+from audit.core.phrases import counted
 from audit.core.times import DAY, HOUR
-from audit.detection.analysis import Analysis
-from audit.detection.calls import Calls, Numbers, joined
-from audit.detection.changes import is_material
-from audit.detection.fetch import strata_of
-from audit.detection.metrics import TRUNCATED
-from audit.detection.steps import RELABELLED, Step
+from audit.detection.calls.arrays import Calls, Numbers, joined
+from audit.detection.calls.fetch import strata_of
+from audit.detection.calls.metrics import TRUNCATED
+from audit.detection.caps.remedies import sizing_of
+from audit.detection.incidents.analysis import Analysis, analyse
+from audit.detection.incidents.causes import Remedy
+from audit.detection.incidents.change_points import is_material
+from audit.detection.incidents.timeline import RELABELLED, Step
 from audit.stats.arrays import dense
 from audit.stats.intervals import burstiness, wilson
 from audit.stats.ratios import Estimate, ratio_interval, standardised
+from audit.store.filters import parse_conditions
 from audit.store.scope import Dimension
 from audit.store.scoped import ScopedLogs
 
@@ -44,9 +49,10 @@ class Comparison:
     covered: float = 1.0  # their share of both sides' traffic
     took_turns: bool = False
     steps: tuple[Step, ...] = ()  # changes on the route that did not come with the new side
+    remedy: Remedy = field(default=Remedy("too_few"))  # for the new side's traffic
 
 
-def compare(
+def _route_by_route(
     analysis: Analysis, sides: Sequence[ScopedLogs], within: Sequence[Dimension], *, across_routes: bool
 ) -> Iterator[Comparison]:
     old, new = (strata_of(side, within, TIMES) for side in sides)
@@ -173,3 +179,35 @@ def _answer(old: Estimate, new: Estimate, drift: float, covered: float) -> str:
         return BETTER
     is_close = max(new.high - old.low, old.high - new.low) <= _ALIKE_GAP
     return SAME if is_close or (low >= 1 / _ALIKE_RATIO and high <= _ALIKE_RATIO) else UNSURE
+
+
+def compare(
+    logs: ScopedLogs, old: Sequence[str], new: Sequence[str], within: Sequence[str] | None
+) -> tuple[list[Comparison], list[Dimension]]:
+    """Each route's, the worst first; and the dimensions within which the sides were compared."""
+    conditions = [parse_conditions(logs, option, texts) for option, texts in (("--old", old), ("--new", new))]
+    if not all(conditions):
+        raise AuditError("compare needs both sides, as in --old model=gpt-4o --new model=gpt-5")
+    sides = [logs.within(conditions=(*logs.scope.conditions, *own)) for own in conditions]
+    if shared := sides[0].within(conditions=(*sides[0].scope.conditions, *conditions[1])).size:
+        raise AuditError(f"--old and --new both select {counted(shared, 'record')}; each must be on one side only")
+    for option, texts, side in zip(("--old", "--new"), (old, new), sides, strict=True):
+        if not side.size:
+            name = texts[0].partition("=")[0].removesuffix("!")
+            raise AuditError(
+                f"{option} {' '.join(texts)} selects no record; `audit baseline --by {name}` lists the values"
+            )
+    if within is None:
+        within = ["tenant", "day"] if "tenant" in logs.dataset.labels else ["day"]
+    split_by = {condition.dimension for own in conditions for condition in own}
+    named = [logs.dimension("--within", name) for text in within for name in text.split(",") if name != "route"]
+    strata = [dimension for dimension in named if dimension not in split_by]
+    olds, news = ({kind.route_id for kind in side.kinds} for side in sides)
+    is_by_route = Dimension("route_id") in split_by or all(kind.logged.route_is_model for kind in sides[1].kinds)
+    analysis, of_new = analyse(logs), analyse(sides[1])
+    measured = _route_by_route(analysis, sides, strata, across_routes=is_by_route and not olds & news)
+    rows = []
+    for item in measured:
+        name = next(name for name in analysis.names_of(item.route_id) if name in of_new.routes)
+        rows.append(replace(item, remedy=sizing_of(of_new, name).remedy))
+    return sorted(rows, key=lambda item: (ANSWERS.index(item.answer), -(item.cuts_per_day or 0), item.route_id)), strata

@@ -4,36 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from zoneinfo import ZoneInfo
 
 from audit.core.accounts import Coverage
-from audit.core.rows import Row, Severity, StreamedRows, as_row, meanings
+from audit.core.findings import Finding
+from audit.core.rows import Row, StreamedRows, as_row, meanings
 
 if TYPE_CHECKING:
-    from audit.render.charts import RouteChart
-
-
-@dataclass(frozen=True)
-class Finding:
-    id: Annotated[str, "Which kind of finding it is."]
-    severity: Annotated[Severity, "`alert`, `warning` or `note`. Only an alert fails `--check`."]
-    message: Annotated[str, "What was found, for people."]
-    route_id: Annotated[str | None, "The route that it is about."] = None
-    owner: Annotated[str | None, "That route's configured owner."] = None
-    next_command: Annotated[str | None, "A command that shows more."] = None
-    affected: float = 0  # records or actions, to rank findings of one severity
-    rule: Annotated[str | None, "The gateway rule that was broken, for `rule_violated`."] = None
-    waived: Annotated[str | None, "Until when and why, if a waiver made it a note."] = None
-    rate: float | None = None  # what a waiver's `up_to` is held against
-    where: tuple[tuple[str, str], ...] = ()  # the dimensions and values to which it is confined
-    remark: str | None = None  # on its waiver; people see it after the message
-    is_in_a_section: bool = False  # a section of the report gives it in full
-    routes: tuple[str, ...] = ()  # if it is about more than one
-
-    @property
-    def all_routes(self) -> tuple[str, ...]:
-        return self.routes or tuple(filter(None, [self.route_id]))
+    from audit.core.charts import RouteChart
 
 
 @dataclass(frozen=True)
@@ -43,6 +22,44 @@ class Column:
     key: str
     heading: str
     style: str = "text"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """One problem, as people read it. An empty part is left out."""
+
+    title: str
+    badge: str  # a severity, `ended` or `waived`
+    route_id: str | None
+    since: str | None = None
+    timeline: Sequence[str] = ()
+    routes: Sequence[str] = ()
+    cause: str | None = None
+    impact: str | None = None
+    fix: Sequence[str] = ()
+    status: str | None = None
+    also: Sequence[str] = ()
+    waived: str | None = None
+    owner: str | None = None
+    command: str | None = None
+    waiver: Sequence[str] = ()
+
+
+_CARD_COLUMNS = (
+    Column("title", "Problem"),
+    Column("since", "Since"),
+    Column("timeline", "Timeline", "lines"),
+    Column("routes", "Routes", "lines"),
+    Column("cause", "Cause"),
+    Column("impact", "Impact"),
+    Column("fix", "Fix", "lines"),
+    Column("status", "Status"),
+    Column("also", "Also", "lines"),
+    Column("waived", "Waived"),
+    Column("owner", "Owner"),
+    Column("command", "List", "command"),
+    Column("waiver", "To waive it", "toml"),
+)
 
 
 @dataclass(frozen=True)
@@ -76,6 +93,10 @@ class Section:
     ) -> Section:
         """A section of measurements of one kind."""
         return cls(key, title, [as_row(value) for value in values], columns, header=list(meanings(kind)))
+
+    @classmethod
+    def of_cards(cls, title: str, cards: Sequence[Card]) -> Section:
+        return cls(None, title, [vars(card) for card in cards], _CARD_COLUMNS, "cards")
 
     def held(self) -> Section:
         """With all its rows in memory, so that it needs no connection."""

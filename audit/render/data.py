@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 from zoneinfo import ZoneInfo
 
 from audit.core.errors import AuditError, not_one_of
+from audit.core.findings import Finding
 from audit.core.rows import Row
-from audit.render.content import Content, Finding, Section
+from audit.render.content import Content, Section
 
 if TYPE_CHECKING:
     import polars as pl

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from zoneinfo import ZoneInfo
 
+from audit.core.charts import OnsetMark, RateSeries, RouteChart
 from audit.core.phrases import counted, percent
 from audit.core.times import DAY, HOUR
 from audit.render.cells import printable, state_word
-from audit.render.charts import OnsetMark, RateSeries, RouteChart
+from audit.render.names import event_word, slice_words
 from audit.render.svg import is_clipped, length_chart, point_time, point_values, rate_chart
 
 _FEWEST_OPEN, _MOST_OPEN, _OPEN_INDEX = 4, 8, 30
@@ -105,7 +106,7 @@ def _rate_figure(chart: RouteChart, series: RateSeries, zone: ZoneInfo) -> str:
     )
     head = "".join(f"<th>{heading}</th>" for heading in ("When", "Rate", "Responses", "95% range"))
     return (
-        f"<figure><figcaption><b>Share of responses {plain(series.name)}</b>, "
+        f"<figure><figcaption><b>Share of responses {event_word(series.metric)}</b>, "
         f"for each {_SPANS[series.width]}</figcaption>"
         f"{rate_chart(series, chart.reviewed, zone)}{key}"
         + "".join(f'<p class="legend">{plain(_mark_words(mark, zone))}</p>' for mark in series.onsets)
@@ -116,10 +117,11 @@ def _rate_figure(chart: RouteChart, series: RateSeries, zone: ZoneInfo) -> str:
 
 def _mark_words(mark: OnsetMark, zone: ZoneInfo) -> str:
     when = " to ".join(f"{moment.astimezone(zone):%a %d %b %H:%M}" for moment in (mark.moment, mark.ended) if moment)
-    who = f", only for {mark.confined_to}" if mark.confined_to else ""
+    later = f" since {mark.rate_since.astimezone(zone):%a %d %b %H:%M}" if mark.rate_since > mark.moment else ""
+    who = f", only for {slice_words(mark.where)}" if mark.where else ""
     return (
         f"{'Incident' if mark.is_serious else 'Small rise'} {'from' if mark.ended else 'since'} {when}{who}: "
-        f"{percent(mark.rate_during)}, against {percent(mark.rate_before)} before."
+        f"{percent(mark.rate)}{later}, against {percent(mark.rate_before)} before."
         + (" The line is for the whole route." if who else "")
     )
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
+from audit.core.findings import Finding
 from audit.render.cells import NOTHING, NUMERIC_STYLES, printable
-from audit.render.content import Content, Finding
+from audit.render.content import Content
 from audit.render.outline import BADGES, Shown, View, account, findings_of, sentence, shown_sections
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?=.)|(?<=www)\.|:(?=//)")
@@ -56,7 +57,7 @@ def _table(shown: Shown) -> Iterator[str]:
 
 def _cards(shown: Shown) -> Iterator[str]:
     for row, (first, *rest) in zip(shown.rows, shown.cells, strict=True):
-        badge = f"{BADGES[row['_severity']]} " if row.get("_severity") else ""
+        badge = f"{BADGES[row['badge']]} " if row.get("badge") else ""
         yield f"- **{badge}{_text(first.strip() or NOTHING)}**"
         for column, text in zip(shown.section.columns[1:], rest, strict=True):
             if text and column.style == "toml":

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from audit.core.accounts import Coverage
+from audit.core.findings import Finding
 from audit.core.phrases import counted
 from audit.core.rows import Row, Severity
 from audit.render.cells import cell, printable
-from audit.render.content import Content, Finding, Section
+from audit.render.content import Content, Section
 
 BADGES = {"alert": "ALERT", "warning": "WATCH", "note": "NOTE", "ended": "ENDED", "waived": "WAIVED"}  # of a problem
 _MOST_OF_A_KIND = 5

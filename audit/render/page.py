@@ -6,9 +6,10 @@ from html import escape
 from importlib.resources import files
 from typing import TextIO
 
+from audit.core.findings import Finding
 from audit.core.rows import Row
 from audit.render.cells import NOTHING, NUMERIC_STYLES
-from audit.render.content import Column, Content, Finding
+from audit.render.content import Column, Content
 from audit.render.figures import linked, plain, route_figures
 from audit.render.outline import BADGES, Shown, View, account, findings_of, shown_sections
 from audit.render.svg import spark
@@ -16,7 +17,9 @@ from audit.render.svg import spark
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _OPEN_ROWS, _OPEN_ITEMS = 15, 8
 _INTRODUCTION = (
-    "A truncated response stopped at a token limit before it finished. It reads as fluently as a whole one, "
+    "This page is about the responses that a large language model (an LLM, such as ChatGPT) wrote for your product. "
+    "A model writes in tokens, which are words or parts of words, and each response may use only so many. "
+    "A truncated response hit that limit before it finished. It reads as fluently as a whole one, "
     "so the user may not notice what is missing."
 )
 _KEY = {
@@ -24,6 +27,7 @@ _KEY = {
     "Truncated": "The response stopped at a token limit before it finished, and the log says so.",
     "Suspected": "The response stopped right at a limit, but was not logged as truncated.",
     "Interrupted": "The response was cancelled, or its stream broke off.",
+    "Token": "A word or a part of one. 1,000 tokens are about 750 words of English.",
     "Cap": "The most tokens that a response may use (max_tokens).",
     "Route": "The feature or endpoint that made the call.",
     "Incident": "A rise in a rate that follows a change that someone made, or is far beyond ordinary variation.",
@@ -62,6 +66,7 @@ def _parts(report: Content, view: View) -> Iterator[str]:
     yield f'<section class="key"><h2>Key</h2><dl>{terms}</dl></section>'
     cached = " Charts leave out responses from a cache." if charts else ""
     command = f"<p>Next: <code>{plain(report.next_command)}</code></p>" if report.next_command else ""
+    command += f"<p>{plain(report.footnote)}</p>" if report.footnote else ""
     yield f"<footer><p>{account(report.coverage)} Times are in {plain(view.zone.key)}.{cached}</p>{command}</footer>"
     yield "</main></body></html>"
 
@@ -133,7 +138,11 @@ def _content(column: Column, text: str, anchors: dict[str, str]) -> str:
 def _cell(column: Column, text: str, anchors: dict[str, str]) -> str:
     """A table cell that carries its column's heading, which a narrow screen shows above it."""
     content = _content(column, text, anchors) or NOTHING * bool(column.heading)
-    marked = " marked" if column.style in ("word", "status") and text in ("FAIL", "higher", "COMPLETE") else ""
+    marked = (
+        " marked"
+        if column.style in ("word", "status") and text in ("FAIL", "see above", "above usual", "COMPLETE")
+        else ""
+    )
     return f'<td class="{_kind(column)}{marked}" data-heading="{plain(column.heading)}">{content}</td>'
 
 
@@ -148,7 +157,7 @@ def _card(shown: Shown, row: Row, cells: list[str], anchors: dict[str, str]) -> 
             pairs += (
                 f'<dt>{plain(column.heading)}</dt><dd class="{column.style}">{_content(column, text, anchors)}</dd>'
             )
-    anchor, severity = anchors.get(row.get("route_id") or ""), row.get("_severity")
+    anchor, severity = anchors.get(row.get("route_id") or ""), row.get("badge")
     chart = f'<dt>Chart</dt><dd><a href="#{anchor}">{plain(row["route_id"])} over time</a></dd>' if anchor else ""
     badge = f'<span class="badge">{BADGES[severity]}</span> ' if severity else ""
     return (

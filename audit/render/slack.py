@@ -20,7 +20,7 @@ def write_slack(report: Content, view: View, out: TextIO) -> None:
         ):
             pairs = zip(shown.section.columns[1:], cells, strict=True)
             lines = [f"{column.heading}: {text}" for column, text in pairs if text]
-            texts.append("\n".join([f"{BADGES[row['_severity']]}  {title}", *lines]))
+            texts.append("\n".join([f"{BADGES[row['badge']]}  {title}", *lines]))
     texts += [f"Warning: {sentence(item)}" for item in findings_of(report, "warning", view)]
     blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(f"audit {report.command}")}]
     for i, text in enumerate(texts):

@@ -7,10 +7,11 @@ from html import escape
 from statistics import median
 from zoneinfo import ZoneInfo
 
+from audit.core.charts import Period, RatePoint, RateSeries, RouteChart, local_edges
 from audit.core.phrases import counted, percent
 from audit.core.times import DAY, HOUR
 from audit.render.cells import printable
-from audit.render.charts import Period, RatePoint, RateSeries, RouteChart, local_edges
+from audit.render.names import event_word, slice_words
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT = 390, 214, 54, 334
 _TOP, _RATE_BASE, _VOLUME_TOP, _BASE = 32, 132, 146, 176
@@ -52,7 +53,7 @@ def rate_chart(series: RateSeries, reviewed: Period | None, zone: ZoneInfo) -> s
         rate, events, likely = point_values(point)
         hint = f"{point_time(point, zone)}: {rate}, {events}" + (f" (95% range {likely})" if likely else "")
         parts.append(_box("hover", min(left, right - 4), _TOP, right, _BASE, hint))
-    return _svg(f"The share of responses {series.name} over time, peaking at {percent(peak)}", parts)
+    return _svg(f"The share of responses {event_word(series.metric)} over time, peaking at {percent(peak)}", parts)
 
 
 def _rate_levels(series: RateSeries, reviewed: Period | None) -> list[float]:
@@ -169,9 +170,9 @@ def _onsets(series: RateSeries, x: Callable[[datetime], float], zone: ZoneInfo) 
             yield f'<path class="onset{" lesser" if i else ""}" d="M{at:.1f} {_TOP - 3}V{_RATE_BASE}"/>'
         if i == 0:
             words = f"{'← ' if mark.moment < start else ''}began {mark.moment.astimezone(zone):%a %d %b %H:%M}"
-            yield _flag(at, _TOP - (19 if mark.confined_to else 6), words)
-            if mark.confined_to:
-                yield _flag(at, _TOP - 6, f"only for {printable(mark.confined_to)}")
+            yield _flag(at, _TOP - (19 if mark.where else 6), words)
+            if mark.where:
+                yield _flag(at, _TOP - 6, f"only for {printable(slice_words(mark.where))}")
 
 
 def _time_axis(start: datetime, end: datetime, x: Callable[[datetime], float], zone: ZoneInfo) -> Iterator[str]:

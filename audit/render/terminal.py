@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from audit.core.findings import Finding
 from audit.render.cells import NOTHING, NUMERIC_STYLES, printable
-from audit.render.content import Content, Finding
+from audit.render.content import Content
 from audit.render.outline import BADGES, Shown, View, account, findings_of, sentence, shown_sections
 
 _GAP, _LABEL_WIDTH = 2, 7
@@ -74,7 +75,7 @@ def _section(console: Console, shown: Shown) -> None:
         for i, (row, cells) in enumerate(zip(shown.rows, shown.cells, strict=True)):
             if i:
                 console.print()
-            _card(console, shown, cells, row.get("_severity"))
+            _card(console, shown, cells, row.get("badge"))
     if shown.more:
         console.print(Text(shown.more, "dim"))
 

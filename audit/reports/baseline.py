@@ -1,23 +1,21 @@
 """How often is each route truncated?"""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
-from audit.core.fields import FIELDS
+from audit.core.charts import RouteChart
+from audit.core.fields import FIELDS, short_name
 from audit.core.phrases import counted, listed, percent, sentences
 from audit.core.rows import Row, as_row, meanings
-from audit.detection.analysis import analyse
-from audit.detection.groups import BY_ROUTE, Group, measure_groups
-from audit.detection.hotspots import Hotspot, measure_hotspots
-from audit.detection.present import Present, present_rates
-from audit.render.charts import RouteChart
-from audit.render.content import Column, Finding, Section
+from audit.detection.calls.hotspots import Hotspot, measure_hotspots
+from audit.detection.charts import route_charts
+from audit.detection.counts.groups import BY_ROUTE, Group, measure_groups, newest_in_scope
+from audit.detection.findings.rates import baseline_findings, can_judge
+from audit.detection.incidents.analysis import analyse
+from audit.detection.incidents.present import Present, present_rates
+from audit.render.content import Column, Section
+from audit.render.names import slice_words
 from audit.render.report import Report
-from audit.reports import findings
 from audit.reports.incidents import when
-from audit.reports.quality import route_findings, spike_findings, suspect_findings
-from audit.reports.remedies import dimension_name, slice_words
-from audit.reports.unmapped import measure_unmapped, unmapped_findings
 from audit.store.scoped import ScopedLogs
 
 FIELDS_NEEDED = tuple(
@@ -26,6 +24,7 @@ FIELDS_NEEDED = tuple(
     if field not in ("normalized_state", "schema_valid", "policy_class", "custom_id", "cost_usd")
 )
 _MOST_NAMED = 3
+_NEGLIGIBLE = 0.01
 _HOTSPOT_COLUMNS = (
     Column("route_id", "Route", "name"),
     Column("_words", "Where"),
@@ -42,13 +41,11 @@ def baseline(logs: ScopedLogs, names: Sequence[str] = (), *, detail: bool = Fals
     routes = groups if by == BY_ROUTE else measure_groups(logs)
     if by[0].name in ("day", "hour", "hour_of_day", "week"):
         groups = sorted(groups, key=lambda group: group.group)
-    heading, found = " / ".join(dimension_name(item.name) for item in by).capitalize(), baseline_findings(logs, routes)
+    heading, found = " / ".join(short_name(item.name) for item in by).capitalize(), baseline_findings(logs, routes)
     hotspots = [as_row(item) | {"_words": slice_words(item.where)} for item in measure_hotspots(logs, routes)]
 
     def charts() -> list[RouteChart]:
-        from audit.reports.charts import route_charts
-
-        return route_charts(analyse(logs, in_full=False), found)
+        return route_charts(analyse(logs), found)
 
     return Report(
         "baseline",
@@ -67,32 +64,9 @@ def baseline(logs: ScopedLogs, names: Sequence[str] = (), *, detail: bool = Fals
         logs.coverage(),
         _next_command(logs, routes),
         can_judge(logs, routes),
-        {"by": [item.name for item in by], "newest": _newest(logs)},
+        {"by": [item.name for item in by], "newest": newest_in_scope(logs)},
         draw_charts=charts,
     )
-
-
-def baseline_findings(logs: ScopedLogs, routes: list[Group]) -> list[Finding]:
-    unmapped = unmapped_findings(logs, measure_unmapped(logs))
-    return [
-        *_against_max_rate(logs, routes),
-        *suspect_findings(logs),
-        *spike_findings(logs),
-        *unmapped,
-        *route_findings(logs, routes),
-    ]
-
-
-def can_judge(logs: ScopedLogs, routes: list[Group]) -> bool:
-    gated = [route for route in routes if logs.config.route(route.route_id).max_rate is not None]
-    return any((route.rate_high if gated else route.rate) is not None for route in gated or routes)
-
-
-def _newest(logs: ScopedLogs) -> datetime | None:
-    if logs.scope.by_name_only or logs.end.newest is None:
-        return logs.end.newest
-    newest: datetime | None = logs.rows("newest_in_scope", latest=logs.end.newest)[0]["newest"]
-    return newest
 
 
 def _sections(groups: list[Group], name: Column, detail: bool) -> list[Section]:
@@ -142,25 +116,6 @@ def _detail_sections(groups: list[Group], rows: list[Row], name: Column) -> list
     return sections
 
 
-def _against_max_rate(logs: ScopedLogs, routes: list[Group]) -> Iterator[Finding]:
-    for route in routes:
-        name, most = route.route_id, logs.config.route(route.route_id).max_rate
-        if most is None or not route.generations:
-            continue
-        if route.rate is not None and (route.rate_low or 0) > most:
-            message = (
-                f"{percent(route.rate)} of this period's responses were truncated "
-                f"({route.truncated:,} of {route.generations:,}), which is above its max_rate of {percent(most)}"
-            )
-            command = logs.command("changes" if route.trend else "caps", "--route", name)
-            yield findings.RATE_ABOVE_MAX(message, name, command=command, affected=route.truncated)
-        elif route.rate_high is None:
-            message = (
-                f"too many stop reasons are unknown to show that the rate is within its max_rate of {percent(most)}"
-            )
-            yield findings.MAX_RATE_UNVERIFIED(message, name)
-
-
 def _present(logs: ScopedLogs, moved: list[Present]) -> Iterator[str]:
     """The present comes first, where the whole period's rate would hide it."""
     for now in moved[:_MOST_NAMED]:
@@ -186,7 +141,7 @@ def summary(routes: list[Group]) -> str:
             suspected and f"{suspected:,} {hit_a_limit}",
         )
     hit, total = (sum(getattr(row, key) for row in judged) for key in ("truncated", "generations"))
-    is_lower_bound = sum(row.generations for row in judged if row.rate_is_lower_bound) > 0.01 * total
+    is_lower_bound = sum(row.generations for row in judged if row.rate_is_lower_bound) > _NEGLIGIBLE * total
     interrupted, unjudged = sum(row.interrupted for row in routes), everything - total
     return sentences(
         f"{'At least ' if is_lower_bound else ''}{hit:,} of {counted(total, 'response')} ({percent(hit / total)}) "

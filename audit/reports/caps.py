@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+from audit.core import findings
 from audit.core.phrases import counted, dollars, duration, percent
 from audit.core.rows import Row, as_row, meanings
 from audit.core.times import DAY
-from audit.detection.analysis import Analysis
-from audit.detection.cap_advice import CapAdvice, advise, growing_routes
-from audit.detection.cap_sizes import Remedy
-from audit.render.content import Column, Finding, Section
+from audit.detection.calls.arrays import as_where
+from audit.detection.caps.advice import CapAdvice, advise, growing_routes
+from audit.detection.caps.sizing import NOTHING_TO_DO
+from audit.detection.charts import route_charts
+from audit.detection.incidents.analysis import Analysis
+from audit.detection.incidents.causes import Remedy
+from audit.render.content import Column, Section
+from audit.render.names import slice_words
 from audit.render.report import Report
-from audit.reports import findings
-from audit.reports.charts import route_charts
-from audit.reports.remedies import cause_words, remedy_words, slice_words
-from audit.stats.survival import sample_needed
+from audit.reports.remedies import cause_words, remedy_words
 
 _SUMMARY_COLUMNS = (
     Column("route_id", "Route", "name"),
@@ -27,7 +29,6 @@ _ADVICE_COLUMNS = (
     Column("advice", "Advice"),
     Column("rates_at_caps", "Rate at other caps", "curve"),
 )
-_NOTHING_TO_DO = ("enough", "keep", "no_cap")
 _DRIFT = (
     "responses change over time, so check again in a week. In tests on other companies' traffic, about 4 in 5 "
     "suggested caps still met the target by then"
@@ -52,7 +53,7 @@ def caps(analysis: Analysis, target: float) -> Report:
         if row["misses_target"]
     ]
     command = found[0].next_command if found else logs.command("baseline")
-    found += growth_findings(analysis, target)
+    found += [findings.NEARING_CAP.about(it.route_id, growth=it) for it in growing_routes(analysis, target)]
     if any(row.basis == "observed" or row.sizing.remedy.action == "try" for row in advised):
         found.append(findings.CAPS_DRIFT(_DRIFT))
     shown = [
@@ -78,28 +79,13 @@ def caps(analysis: Analysis, target: float) -> Report:
 
 def cap_rows(advised: Sequence[CapAdvice], target: float) -> list[Row]:
     return [
-        as_row(row)
-        | {"advice": " ".join(_advice(row, target)), "_has_room": row.sizing.remedy.action in _NOTHING_TO_DO}
+        as_row(row) | {"advice": " ".join(_advice(row, target)), "_has_room": row.sizing.remedy.action in NOTHING_TO_DO}
         for row in advised
     ]
 
 
-def growth_findings(analysis: Analysis, target: float) -> Iterator[Finding]:
-    for growth in growing_routes(analysis, target):
-        logs, day, cap = analysis.logs, growth.passes_target, f"the cap of {growth.cap:,} tokens"
-        message = f"responses have grown by about {percent(growth.per_day)} a day for {growth.days} days. "
-        if day:
-            message += (
-                f"At this pace, {cap} will truncate over {percent(target)} of them from about "
-                f"{day.astimezone(logs.zone):%a %F}"
-            )
-        else:
-            message += f"The longest now reach {cap}"
-        yield findings.NEARING_CAP(message, growth.route_id, command=logs.command("caps", "--route", growth.route_id))
-
-
 def _advice(row: CapAdvice, target: float) -> Iterator[str]:
-    sizing, remedy, needed = row.sizing, row.sizing.remedy, sample_needed(target)
+    sizing, remedy, needed = row.sizing, row.sizing.remedy, row.sample_needed
     other = remedy.other_limit
     if other and other.action == remedy.action:
         yield cause_words(other)
@@ -109,7 +95,7 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
     if row.hotspot and not remedy.slice:
         where, share = row.hotspot
         only = ", so only that traffic needs the change" if share > 0.95 and remedy.cap else ""
-        yield f"{percent(share)} of the recent truncations are for {slice_words(where)}{only}."
+        yield f"{percent(share)} of the recent truncations are for {slice_words(as_where(where))}{only}."
     if sizing.share < 1:
         yield f"{percent(sizing.share)} of the calls ask for {row.cap:,} tokens, and most truncations are theirs."
     if remedy.action == "go_back":

@@ -1,25 +1,34 @@
 """Did it start on Tuesday, and what changed with it?"""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from audit.core import findings
 from audit.core.phrases import counted, listed, percent, sentences
-from audit.core.times import DAY, spoken
-from audit.detection.analysis import Analysis, Series
-from audit.detection.blind_spots import LOWER_BOUND_ABOVE
-from audit.detection.gaps import Gap, gaps_in
-from audit.detection.incidents import by_id
-from audit.detection.steps import RELABELLED
-from audit.render.content import Column, Finding, Section
+from audit.core.times import spoken
+from audit.detection.charts import route_charts
+from audit.detection.findings.changes import Steady, change_findings, gap_findings, incident_finding, steady_series
+from audit.detection.findings.quality import time_findings
+from audit.detection.findings.rates import suspect_findings
+from audit.detection.incidents.analysis import Analysis
+from audit.detection.incidents.measures import Incident, by_id
+from audit.detection.incidents.timeline import RELABELLED
+from audit.detection.problems.problem import incident_problems
+from audit.render.content import Column, Section
 from audit.render.report import Report
-from audit.reports import findings, incidents
-from audit.reports.charts import route_charts
-from audit.reports.incidents import event_word, when
-from audit.reports.quality import suspect_findings, time_findings
-from audit.stats.changepoints import smallest_visible_ratio
+from audit.reports import incidents
+from audit.reports.cards import card
 from audit.store.scoped import ScopedLogs
 
+_STEADY = {
+    "no_reasons": "cannot judge: no recognized stop reason is logged",
+    "too_short": "the log is too short to show a change",
+    "no_events": "0 of {calls:,}",
+    "hardly_any_events": "{rate}; too few events to show a change",
+    "few_events": "{rate}; too few events to show less than a {visible:.0f}x change",
+    "steady": "{rate}; steady since the first call, on {since}",
+}
 _UNCHANGED_COLUMNS = (Column("route_id", "Route", "name"), Column("metric", "Measure"), Column("answer", "Rate"))
 
 
@@ -34,18 +43,9 @@ class Unchanged:
 
 def changes(analysis: Analysis) -> Report:
     logs, names = analysis.logs, [series.metric.name for series in analysis.series]
-    found = [
-        *(incidents.incident_finding(logs, item) for item in analysis.incidents),
-        *change_findings(analysis),
-        *time_findings(logs),
-    ]
-    found += [gap_finding(logs, gap) for gap in gaps_in(analysis.times)]
-    changed = {(step.route_id, step.metric) for step in analysis.steps}
-    unchanged = [
-        _unchanged(logs, series)
-        for series in analysis.series
-        if (series.calls.route_id, series.metric.name) not in changed
-    ]
+    found = [*map(incident_finding, analysis.incidents), *change_findings(analysis), *time_findings(logs)]
+    found += gap_findings(analysis)
+    unchanged = [_unchanged(logs, steady) for steady in steady_series(analysis)]
     unchanged.sort(key=lambda row: (-(row.rate or 0), row.route_id))
     if untimed := sorted(name for name, calls in analysis.routes.items() if not calls.seconds[-1]):
         unchanged += [Unchanged(route, None, "no timestamps: map one with --field") for route in untimed]
@@ -56,8 +56,8 @@ def changes(analysis: Analysis) -> Report:
     sections = [
         incidents.step_rows(analysis.steps),
         incidents.incident_rows(analysis.incidents),
-        incidents.incident_cards(logs, analysis.incidents),
-        incidents.drift_section(analysis.incidents),
+        incident_cards(analysis, analysis.incidents),
+        incidents.drift_section(analysis.incidents, logs.zone),
         Section.of("unchanged", "", Unchanged, unchanged),
         Section.of(
             None,
@@ -85,95 +85,21 @@ def changes(analysis: Analysis) -> Report:
     )
 
 
-def gap_finding(logs: ScopedLogs, gap: Gap) -> Finding:
-    start = spoken(gap.start, logs.zone)
-    message = (
-        f"the logs have no calls for {counted(gap.hours, 'hour')} from {start}, "
-        f"where about {gap.expected:,.0f} were expected"
+def incident_cards(analysis: Analysis, own: Sequence[Incident]) -> Section:
+    return Section.of_cards("Incidents", [card(analysis.logs, problem) for problem in incident_problems(analysis, own)])
+
+
+def _unchanged(logs: ScopedLogs, steady: Steady) -> Unchanged:
+    calls, count = steady.series.calls, steady.count
+    rate, since = (
+        f"{'at least ' if steady.is_lower_bound else ''}{percent(count.rate)}",
+        incidents.when(logs, calls.seconds[0]),
     )
-    return findings.GAP_IN_LOGS(message, affected=gap.expected)
-
-
-def change_findings(analysis: Analysis, since: float = 0) -> Iterator[Finding]:
-    """The findings other than incidents, which report every rise that matters and its end."""
-    logs = analysis.logs
-    for step in (
-        step
-        for step in analysis.steps
-        if step.change.onset.latest >= since or (step.ongoing and step.explanation == RELABELLED)
-    ):
-        words = incidents.step_words(logs, step)
-        if step.explanation == RELABELLED:
-            yield findings.LOGGING_CHANGED(words, step.route_id, affected=abs(step.excess))
-        elif not step.incident and step.direction == "down":
-            yield findings.RATE_FELL(words, step.route_id, affected=-step.excess)
-        elif not step.incident:
-            yield findings.TRIVIAL_CHANGE(
-                f"{words}, which is too little to matter", step.route_id, affected=step.excess
-            )
-    for new, old in analysis.predecessors.items():
-        yield findings.ROUTE_RENAMED(
-            f"it began as {old} ended, with the same traffic, so it is judged against {old}", new
-        )
-    for series in analysis.series:
-        yield from _series_notes(analysis, series, since)
-    if analysis.is_judged and max(times[-1] - times[0] for times in analysis.times) < 13.9 * DAY:
-        yield findings.SHORT_HISTORY("with under two weeks of logs, a weekly or daily cycle can pass for a change")
-
-
-def _series_notes(analysis: Analysis, series: Series, since: float) -> Iterator[Finding]:
-    logs, calls, name = analysis.logs, series.calls, series.metric.name
-    if name != "interrupted" and series.logging_began:
-        message = f"stop reasons are logged only from {when(logs, series.logging_began)}, so earlier calls are left out"
-        yield findings.LOGGING_BEGAN(message, calls.route_id)
-    if name != "interrupted" and (lost := series.lost_reasons):
-        message = (
-            f"the logging changed on {when(logs, calls.seconds[-lost])}: "
-            f"the {lost:,} responses since then have no recognized stop reason"
-        )
-        yield findings.REASONS_LOST(message, calls.route_id, affected=lost)
-    own = [item.episode for item in analysis.incidents if item.calls is calls]
-    spikes = [
-        span
-        for span in series.scan.spikes
-        if span[1] > since and not any(item.onset.earliest < span[1] and span[0] < item.stop for item in own)
-    ]
-    if counts := [calls.count(calls.between(*span)) for span in spikes]:
-        shown = listed(
-            [
-                f"{when(logs, start)} ({count.events:,} of {count.calls:,})"
-                for (start, _), count in zip(spikes, counts, strict=True)
-            ],
-            4,
-        )
-        message = f"many responses were {event_word(name)} in {counted(len(spikes), 'short spike')}: {shown}"
-        yield findings.SPIKE(message, calls.route_id, affected=sum(count.events for count in counts))
-    for start, stop in series.scan.possible_cycles:
-        message = (
-            f"the share {event_word(name)} differs from {when(logs, start)} to {when(logs, stop)}. "
-            "That may be a weekly cycle, which a second week would show"
-        )
-        yield findings.POSSIBLE_CYCLE(message, calls.route_id)
-
-
-def _unchanged(logs: ScopedLogs, series: Series) -> Unchanged:
-    calls, is_known = series.calls, series.calls.is_known
-    count = calls.count(calls.members(()) if calls.events.any() else is_known)
-    rate = f"{'at least ' if 1 - is_known.mean() > LOWER_BOUND_ABOVE else ''}{percent(count.rate)}"
-    visible = smallest_visible_ratio(count.events, series.scan.dispersion)
-    if not series.has_reasons:
-        answer = "cannot judge: no recognized stop reason is logged"
-    elif not series.is_long_enough:
-        answer = "the log is too short to show a change"
-    elif not count.events:
-        answer = f"0 of {count.calls:,}"
-    elif visible >= 2.5:
-        answer = f"{rate}; too few events to show {f'less than a {visible:.0f}x' if visible < 50 else 'a'} change"
-    else:
-        answer = f"{rate}; steady since the first call, on {when(logs, calls.seconds[0])}"
-    if series.has_reasons and (calls.events & calls.is_unreported).any():
-        answer += "; this counts suspected truncations"
-    return Unchanged(calls.route_id, series.metric.name, answer, count.rate if count.calls else None, count.events)
+    answer = _STEADY[steady.verdict].format(rate=rate, calls=count.calls, visible=steady.smallest_visible, since=since)
+    answer += "; this counts suspected truncations" if steady.has_suspects else ""
+    return Unchanged(
+        calls.route_id, steady.series.metric.name, answer, count.rate if count.calls else None, count.events
+    )
 
 
 def _verdict(analysis: Analysis) -> str:
@@ -197,7 +123,7 @@ def _verdict(analysis: Analysis) -> str:
     drifts = sum(not item.is_serious for item in analysis.incidents)
     return sentences(
         f"No incident is going on ({counted(len(judged), 'route')} checked).",
-        last and f"The latest was on {incidents.title(last)}. {incidents.status(logs, last[0])}",
+        last and f"The latest was on {incidents.title(last, logs.zone)}. {incidents.status(logs, last[0])}",
         aside,
         drifts and f"{counted(drifts, 'smaller rise is', 'smaller rises are')} listed below.",
     )

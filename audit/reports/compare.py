@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 
-from audit.core.errors import AuditError
+from audit.core import findings
 from audit.core.phrases import counted, listed, percent, sentences
 from audit.core.rows import Row, as_row
 from audit.detection import comparisons
-from audit.detection.analysis import analyse
 from audit.detection.comparisons import ANSWERS, TIMES, UNSURE, WORSE, Comparison
 from audit.render.content import Column, Section
 from audit.render.report import Report
-from audit.reports import findings
 from audit.reports.incidents import step_words
 from audit.reports.remedies import remedy_words
-from audit.store.filters import parse_conditions
 from audit.store.scope import Dimension
 from audit.store.scoped import ScopedLogs
 
@@ -40,36 +37,13 @@ _OBSTACLES = {
 
 
 def compare(logs: ScopedLogs, old: Sequence[str], new: Sequence[str], within: Sequence[str] | None) -> Report:
-    conditions = [parse_conditions(logs, option, texts) for option, texts in (("--old", old), ("--new", new))]
-    if not all(conditions):
-        raise AuditError("compare needs both sides, as in --old model=gpt-4o --new model=gpt-5")
-    sides = [logs.within(conditions=(*logs.scope.conditions, *own)) for own in conditions]
-    if shared := sides[0].within(conditions=(*sides[0].scope.conditions, *conditions[1])).size:
-        raise AuditError(f"--old and --new both select {counted(shared, 'record')}; each must be on one side only")
-    for option, texts, side in zip(("--old", "--new"), (old, new), sides, strict=True):
-        if not side.size:
-            name = texts[0].partition("=")[0].removesuffix("!")
-            raise AuditError(
-                f"{option} {' '.join(texts)} selects no record; `audit baseline --by {name}` lists the values"
-            )
-    if within is None:
-        within = ["tenant", "day"] if "tenant" in logs.dataset.labels else ["day"]
-    split_by = {condition.dimension for own in conditions for condition in own}
-    named = [logs.dimension("--within", name) for text in within for name in text.split(",") if name != "route"]
-    strata = [dimension for dimension in named if dimension not in split_by]
-    olds, news = ({kind.route_id for kind in side.kinds} for side in sides)
-    is_by_route = Dimension("route_id") in split_by or all(kind.logged.route_is_model for kind in sides[1].kinds)
-    analysis, of_new = analyse(logs, in_full=False), analyse(sides[1], in_full=False)
-    measured = comparisons.compare(analysis, sides, strata, across_routes=is_by_route and not olds & news)
-    rows: list[Row] = []
-    for item in sorted(
-        measured, key=lambda item: (ANSWERS.index(item.answer), -(item.cuts_per_day or 0), item.route_id)
-    ):
-        name = next(name for name in analysis.names_of(item.route_id) if name in of_new.routes)
-        remedy = of_new.sizing(name).remedy
-        rows.append(
-            as_row(item) | _words(logs, item, strata) | {"suggested_cap": remedy.cap, "_cap": remedy_words(remedy)}
-        )
+    measured, strata = comparisons.compare(logs, old, new, within)
+    rows: list[Row] = [
+        as_row(item)
+        | _words(logs, item, strata)
+        | {"suggested_cap": item.remedy.cap, "_cap": remedy_words(item.remedy)}
+        for item in measured
+    ]
     old_name, new_name, only_new = " ".join(old), " ".join(new), [word for text in new for word in ("--where", text)]
     found = [
         findings.NEW_SIDE_WORSE(
@@ -108,7 +82,7 @@ def _words(logs: ScopedLogs, item: Comparison, strata: Sequence[Dimension]) -> R
         + (", over the hours in which both ran." if item.overlapped else "."),
         item.took_turns
         and "The sides never ran together, so anything else that changed counts too, and the range is widened.",
-        *(f"This did not come with the new side: {step_words(logs, step)}." for step in item.steps[:3]),
+        *(f"This did not come with the new side: {step_words(logs.zone, step)}." for step in item.steps[:3]),
         item.covered < 0.8 and f"That covers {percent(item.covered)} of their traffic; the rest ran on one side only.",
         _OBSTACLES.get(item.obstacle or ""),
     ]

@@ -1,35 +1,25 @@
 """One complaint, answered: what happened to this request, and who else was hit?"""
 
-from audit.core.errors import AuditError
 from audit.core.phrases import counted, sentences
 from audit.core.rows import Row
-from audit.core.times import Event, spoken
-from audit.detection.analysis import analyse
-from audit.detection.incidents import by_id, row_ids_of
-from audit.detection.metrics import metrics_named
+from audit.core.times import spoken
+from audit.detection.calls.listings import Complaint
+from audit.detection.incidents.analysis import Analysis
+from audit.detection.incidents.measures import by_id, row_ids_of
 from audit.endings.states import FINISHED, INTERRUPTED, UNKNOWN
 from audit.render.report import Report
 from audit.reports import incidents, records
-from audit.store.filters import parse_conditions
+from audit.reports.changes import incident_cards
 from audit.store.scoped import ScopedLogs
 
 
-def explain(logs: ScopedLogs, id: str, events: list[Event]) -> Report:
-    wanted, made = records.Wanted(action=id.strip(), request=id.strip()), 0
-    calls = logs.rows("named_calls", wanted=wanted.bound())
-    if not calls:
-        own = logs.within(conditions=(*logs.scope.conditions, *parse_conditions(logs, "ID", [f"user={id}"])))
-        if not id.strip() or not (made := own.size):
-            raise AuditError(
-                f"no call in these logs has the id {id!r}, as a request, response, action, trace or user id; "
-                "if it is in a field that audit does not know, map that with --field request_id=PATH"
-            )
-        calls = own.rows("troubled_calls_of_scope")
-    analysis, row_ids = analyse(logs, metrics_named(), events=events), [call.pop("row_id") for call in calls]
-    own_incidents = [
-        item for group in by_id(analysis.incidents) if {*row_ids} & {*row_ids_of(group).tolist()} for item in group
+def explain(complaint: Complaint, analysis: Analysis) -> Report:
+    logs, calls, made, unknown = analysis.logs, complaint.calls, complaint.made, complaint.unknown
+    groups = [
+        group for group in by_id(analysis.incidents) if not complaint.row_ids.isdisjoint(row_ids_of(group).tolist())
     ]
-    cards = incidents.incident_cards(logs, own_incidents)
+    own_incidents = [item for group in groups for item in group]
+    cards = incident_cards(analysis, own_incidents)
     bad = [call for call in calls if call["cause"] not in FINISHED or call["suspected"]]
     if not made:
         verdict = sentences(
@@ -39,7 +29,6 @@ def explain(logs: ScopedLogs, id: str, events: list[Event]) -> Report:
         )
     else:
         were = "was" if len(calls) == 1 else "were"
-        unknown = sum(row["records"] for row in own.rows("causes_in_scope") if row["cause"] in UNKNOWN)
         verdict = sentences(
             f"This user made {counted(made, 'call')}.",
             (calls or not unknown) and f"{len(calls):,} {were} truncated or interrupted.",
@@ -48,7 +37,7 @@ def explain(logs: ScopedLogs, id: str, events: list[Event]) -> Report:
     if len(cards.rows) > 1:
         verdict += f" They are part of {len(cards.rows)} incidents, shown below."
     elif cards.rows:
-        verdict += f" That is part of an incident, which hit {cards.rows[0]['_impact']}"
+        verdict += f" That is part of an incident, which hit {cards.rows[0]['impact']}"
     elif any(call["cause"] not in UNKNOWN or call["suspected"] for call in bad):
         verdict += " That is part of a small rise, shown below." if own_incidents else " That is part of no incident."
     command = (
@@ -62,7 +51,7 @@ def explain(logs: ScopedLogs, id: str, events: list[Event]) -> Report:
         records.attempts("calls", calls),
         incidents.incident_rows(own_incidents),
         cards,
-        incidents.drift_section(own_incidents),
+        incidents.drift_section(own_incidents, logs.zone),
     ]
     return Report("explain", verdict, sections, [], logs.coverage(), command)
 

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from audit.config import Config
+from audit.core import findings
 from audit.core.accounts import FileOutcome, Ingested
 from audit.core.phrases import counted, listed
 from audit.core.times import brief, spoken
+from audit.detection.findings.quality import read_differently, source_findings, unread_findings
+from audit.detection.findings.ranking import ranked
 from audit.render.content import Column, Section
 from audit.render.report import Report
-from audit.reports import findings
-from audit.reports.quality import read_differently, source_findings, unread_findings
+from audit.reports.messages import about_files
 
 _COLUMNS = (
     Column("source", "Source", "name"),
@@ -31,8 +33,9 @@ def present_ingest(done: Ingested, zone: ZoneInfo, same_store: Sequence[str]) ->
     verdict += f" ({done.records - done.records_before:+,})"
     if done.first_seen and done.last_seen:
         verdict += f", from {brief(done.first_seen, zone)} to {brief(done.last_seen, zone)}"
-    found = [*unread_findings(done.unread), *source_findings(done.sources)]
-    found += read_differently(done.read_otherwise)
+    found = about_files(
+        [*unread_findings(done.unread), *source_findings(done.sources), *read_differently(done.read_otherwise)]
+    )
     if done.read_earlier:
         message = f"{listed(done.read_earlier)} went into an earlier version of the store, which kept fewer fields"
         found.append(findings.READ_DIFFERENTLY(f"{message}; --replace reads them again, with users and costs"))
@@ -49,7 +52,7 @@ def present_ingest(done: Ingested, zone: ZoneInfo, same_store: Sequence[str]) ->
         "ingest",
         f"{verdict}.",
         [section],
-        findings.ranked(found, Config()),
+        ranked(found, Config()),
         done.coverage,
         command,
         details=details,

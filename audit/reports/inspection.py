@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Sequence
 from itertools import takewhile
 
+from audit.core import findings
 from audit.core.accounts import Coverage, Source, Survey
 from audit.core.fields import FIELDS
 from audit.core.phrases import counted, listed, percent
 from audit.core.rows import Row
+from audit.detection.counts.blind_spots import filled_fields
 from audit.render.content import Column, Section
 from audit.render.report import Report
-from audit.reports import findings
 from audit.store.scoped import ScopedLogs
 
 _UNLOCKS = {name: field.unlocks for name, field in FIELDS.items() if field.unlocks}
@@ -35,7 +36,7 @@ _HEADER = ("source", "format", "records")
 
 
 def inspection(logs: ScopedLogs, surveys: Sequence[Survey] = ()) -> Report:
-    filled = {row["source_id"]: row for row in logs.rows("source_fields", fields=list(FIELDS))}
+    filled = filled_fields(logs)
     by_name = {survey.name: survey for survey in surveys}
     rows = [_row(source, filled.get(source.source_id, {}), by_name.get(source.name)) for source in logs.dataset.sources]
     missing = [

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 from audit.config import Config
+from audit.core import findings
 from audit.core.errors import AuditError
 from audit.core.phrases import counted
 from audit.core.rows import Row
@@ -16,7 +17,6 @@ from audit.endings.states import STATE_OF, Ending
 from audit.endings.vocabulary import COMMON, vocabularies
 from audit.render.content import Column, Section
 from audit.render.report import Report
-from audit.reports import findings
 
 UNKNOWN_VALUE = "a_value_that_no_table_knows"
 _PLAIN_WORDS = ("stop", "length", "tool_calls", "content_filter")

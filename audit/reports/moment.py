@@ -2,17 +2,19 @@
 
 from dataclasses import replace
 
+from audit.core import findings
 from audit.core.phrases import counted, listed, percent
 from audit.core.rows import as_row, meanings
 from audit.core.times import HOUR, TypedTime, spoken
-from audit.detection.analysis import Analysis
-from audit.detection.moments import NO, UNSURE, YES, MomentTest, judge_moment, meant_by
-from audit.detection.steps import RELABELLED
+from audit.detection.incidents.analysis import Analysis
+from audit.detection.incidents.at_a_time import NO, UNSURE, YES, MomentTest, judge_moment, meant_by
+from audit.detection.incidents.timeline import RELABELLED
 from audit.render.content import Column, Section
+from audit.render.names import event_word
 from audit.render.report import Report
-from audit.reports import findings, incidents
-from audit.reports.changes import changes
-from audit.reports.incidents import event_word, step_words, when
+from audit.reports import incidents
+from audit.reports.changes import changes, incident_cards
+from audit.reports.incidents import step_words, when
 from audit.store.scoped import ScopedLogs
 
 _COLUMNS = (
@@ -54,8 +56,8 @@ def at_moment(analysis: Analysis, at: TypedTime) -> Report:
             Section("at", "", rows, header=[*meanings(MomentTest), "detail"]),
             Section(None, "At that time", shown, _COLUMNS),
             *(section for section in report.sections if section.key),
-            incidents.incident_cards(logs, bearing),
-            incidents.drift_section(bearing),
+            incident_cards(analysis, bearing),
+            incidents.drift_section(bearing, logs.zone),
         ],
         findings=[*(item for item in report.findings if item.id not in _OF_OTHER_TIMES), *rises],
         next_command=incidents.next_command(logs, bearing[0]) if bearing else logs.command("changes"),
@@ -69,7 +71,7 @@ def _detail(logs: ScopedLogs, test: MomentTest) -> str:
     if test.rate_before is None or test.rate_after is None:
         parts = ["There are no stop reasons on one side of that time."]
     elif step and fits:
-        parts = [f"T{step_words(logs, step)[1:]}."]
+        parts = [f"T{step_words(logs.zone, step)[1:]}."]
     else:
         parts = [f"The rate was {percent(test.rate_before)} before, and {percent(test.rate_after)} after."]
     if test.needed:

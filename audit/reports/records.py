@@ -1,17 +1,17 @@
 """Which rows? What do I re-run?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from audit.core.errors import AuditError, not_one_of
+from audit.core import findings
+from audit.core.findings import Finding
 from audit.core.phrases import counted
 from audit.core.rows import Row
-from audit.detection.fetch import unrecovered_table
-from audit.endings.states import CAUSES, STATES
-from audit.render.content import Column, Finding, Section
+from audit.detection.calls.listings import Listing
+from audit.detection.findings.quality import action_findings
+from audit.render.content import Column, Section
 from audit.render.report import Report
-from audit.reports import findings
-from audit.reports.actions import action_findings
+from audit.reports.messages import worded
 from audit.store.scoped import ScopedLogs
 
 _TIME, _ROUTE = Column("timestamp", "Time", "time"), Column("route_id", "Route", "name")
@@ -31,71 +31,20 @@ _ATTEMPT = (
 )
 
 
-@dataclass(frozen=True)
-class Wanted:
-    states: Sequence[str] = ()
-    causes: Sequence[str] = ()
-    suspected: bool = False
-    action: str | None = None
-    request: str | None = None
-    unrecovered: bool = False
-
-    def __post_init__(self) -> None:
-        for what, given, choices in (("state", self.states, STATES), ("cause", self.causes, CAUSES)):
-            for name in given:
-                if name not in choices:
-                    raise AuditError(f"--{what}: {not_one_of(what, name, choices)}")
-
-    @property
-    def by_id(self) -> bool:
-        return self.action is not None or self.request is not None
-
-    def bound(self) -> Row:
-        """As the macros take it: see queries/reports/records.sql."""
-        return vars(self) | {"states": list(self.states) or None, "causes": list(self.causes) or None}
-
-
-@dataclass(frozen=True)
-class Listing:
-    """Which relation lists the wanted records, and what they add up to."""
-
-    wanted: Wanted
-    relation: str
-    arguments: Row
-    records: int
-    example: str | None = None
-    reached_user: int = 0
-    ran_tool: int = 0
-    from_cache: int = 0
-    without_ids: int = 0  # these two count the requests that a retry may have recovered unseen
-    without_sizes: int = 0
-
-
-def measure_records(logs: ScopedLogs, wanted: Wanted) -> Listing:
-    arguments: Row = {"wanted": wanted.bound()}
-    if wanted.unrecovered:
-        arguments["unrecovered"] = unrecovered_table(logs, wanted.bound())
-        return Listing(wanted, "rerun_list", arguments, **logs.rows("rerun_count", **arguments)[0])
-    if wanted.by_id:
-        return Listing(wanted, "action_records", arguments, len(logs.rows("action_records", **arguments)))
-    return Listing(wanted, "listed_records", arguments, **logs.rows("listed_count", **arguments)[0])
-
-
 def present_records(logs: ScopedLogs, listing: Listing) -> Report:
     wanted = listing.wanted
     columns = _RERUN if wanted.unrecovered else _ATTEMPT if wanted.by_id else _PLAIN
-    rows = logs.streamed(listing.relation, listing.records, **listing.arguments)
-    section = Section("records", "", (), columns, streamed=rows)
+    section = Section("records", "", (), columns, streamed=listing.rows)
     section = replace(section, header=[f"labels.{name}" for name in logs.dataset.labels])
     has_reasons = logs.size > 0 and any(kind.has_reason for kind in logs.kinds)
     return Report(
         "records",
         _verdict(listing, has_reasons),
         [replace(section.as_cards(), show_all=True) if columns is _ATTEMPT else section],
-        [*action_findings(logs), *_doubts(listing)] if wanted.unrecovered else [],
-        logs.coverage(listing.records),
+        [*worded(logs, action_findings(logs)), *_doubts(listing)] if wanted.unrecovered else [],
+        logs.coverage(listing.rows.total),
         logs.command("records", "--request", listing.example) if listing.example and not wanted.by_id else None,
-        listing.records > 0 or (wanted.unrecovered and has_reasons),
+        listing.rows.total > 0 or (wanted.unrecovered and has_reasons),
     )
 
 
@@ -110,7 +59,7 @@ def _doubts(listing: Listing) -> list[Finding]:
     )
     return [
         findings.RERUN_UPPER_BOUND(
-            f"{why}, so the list is an upper bound: {count:,} of {listing.records:,} may have been recovered",
+            f"{why}, so the list is an upper bound: {count:,} of {listing.rows.total:,} may have been recovered",
             affected=count,
         )
         for count, why in lacks
@@ -119,7 +68,7 @@ def _doubts(listing: Listing) -> list[Finding]:
 
 
 def _verdict(listing: Listing, has_reasons: bool) -> str:
-    total = listing.records
+    total = listing.rows.total
     if listing.wanted.unrecovered:
         if not total:
             return "Nothing to re-run." if has_reasons else "Cannot judge: no record has a stop reason."

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from audit.core.fields import SHORT_NAMES
+from audit.core.fields import short_name
 from audit.core.phrases import percent, sentences
-from audit.detection.calls import ATTEMPT, HOUR_OF_DAY, USER, Condition, Slice
-from audit.detection.cap_sizes import Remedy
-from audit.detection.causes import Cause
+from audit.detection.calls.arrays import Condition, as_where
+from audit.detection.incidents.causes import Cause, Remedy
+from audit.render.names import slice_words
 
 _CAUSES = {
     "context_window": "Input plus output fills a context window of {tokens:,} tokens.",
@@ -25,6 +25,7 @@ _CAUSES = {
     "reasoning": "The model spends about {share} of a truncated response's tokens on reasoning.",
     "probes": "Calls with a cap of one token began to arrive. They are probably health probes.",
     "new_slice": "Traffic moved to {condition}, which is new and has {share} of the calls, at a rate of {rate}.",
+    "replaced": "Traffic moved from {replaced} to {condition}, which has a rate of {rate}.",
     "own_cap": "Calls from {condition} are new, and have always asked for a cap of {cap:,} tokens.",
     "traffic_mix": "Traffic moved to {condition}, from {share_before} to {share} of the calls. Its rate is {rate}.",
     "longer_inputs": "Inputs grew: a typical one went from {old:,.0f} to {new:,.0f} tokens.",
@@ -71,38 +72,42 @@ _ACTIONS = {
 }
 
 
-def dimension_name(dimension: str) -> str:
-    """As --where takes it."""
-    return next((short for short, name in SHORT_NAMES.items() if name == dimension), dimension)
-
-
-def slice_words(where: Slice | Mapping[str, str]) -> str:
-    pairs = where.items() if isinstance(where, Mapping) else [(item.dimension, item.value) for item in where]
-    names = {ATTEMPT: "attempt", HOUR_OF_DAY: "the hour from", USER: "the user with the key"}
-    return " and ".join(f"{names.get(name) or dimension_name(name).replace('_', ' ')} {value}" for name, value in pairs)
-
-
 def where_options(where: Mapping[str, str]) -> list[str]:
-    return [word for name, value in where.items() for word in ("--where", f"{dimension_name(name)}={value}")]
+    return [word for name, value in where.items() for word in ("--where", f"{short_name(name)}={value}")]
 
 
 def cause_words(cause: Cause) -> str:
     figures = {
-        name: slice_words((value,)) if isinstance(value, Condition) else percent(value) if name in _SHARES else value
+        name: slice_words(as_where([value]))
+        if isinstance(value, Condition)
+        else percent(value)
+        if name in _SHARES
+        else value
         for name, value in cause.evidence.items()
     }
-    return _CAUSES[cause.evidence["variant"]].format(**figures)
+    if figures.get("earlier"):  # the cause is the first fall, and the later steps are told apart
+        figures["new"] = cause.evidence["earlier"][0]
+    swap = (
+        figures["variant"] == "reasoning" and "replaced" in figures and "Traffic moved from {replaced} to {condition}."
+    )
+    return sentences(swap, _CAUSES[cause.evidence["variant"]]).format(**figures)
 
 
 def remedy_words(remedy: Remedy, alternative: str | None = None) -> str:
     """``alternative`` is a cure that needs no larger cap, such as a rollback."""
     text = _ACTIONS[remedy.action].format(**vars(remedy))
-    text = f"{alternative}, or {text}" if alternative and remedy.action in ("raise", "try", "move_back") else text
+    text = (
+        f"{alternative}, or {text}"
+        if alternative and remedy.action in ("raise", "try", "over_model_limit", "move_back")
+        else text
+    )
     is_confined = remedy.slice and remedy.cap and remedy.slice != (remedy.roll_back,)
-    text = f"For {slice_words(remedy.slice)}, {text}" if is_confined else text[0].upper() + text[1:]
+    text = f"For {slice_words(as_where(remedy.slice))}, {text}" if is_confined else text[0].upper() + text[1:]
     is_raised = remedy.action in ("raise", "try")
     return sentences(
         text,
-        remedy.was_too_low and "That cap was already too low, so size it again once it is back.",
+        remedy.then
+        and f"That cap was already too low, so then {_ACTIONS[remedy.then.action].format(**vars(remedy.then))}",
+        remedy.was_too_low and not remedy.then and "That cap was already too low, so size it again once it is back.",
         is_raised and remedy.is_unlogged and "The present limit may be a default of the client or the gateway.",
     )

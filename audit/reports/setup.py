@@ -7,7 +7,7 @@ import tomlkit
 
 from audit.core.phrases import counted, duration, listed, percent, sentences
 from audit.core.rows import Row
-from audit.detection.roles import Role
+from audit.detection.setup.roles import Role
 from audit.render.content import Column, Section
 
 ROLES = {

@@ -1,20 +1,15 @@
 """Did the gateway act safely?"""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Annotated
+from dataclasses import replace
 
-from audit.core.phrases import counted, listed
-from audit.core.rows import Row
-from audit.render.content import Column, Finding, Section
+from audit.core import findings
+from audit.core.rows import as_row, meanings
+from audit.detection.gateway.violations import Outcome, Violations
+from audit.render.content import Column, Section
 from audit.render.report import Report
-from audit.reports import findings, waivers
-from audit.reports.actions import action_findings
-from audit.reports.rules import Rule, rules
-from audit.store.database import as_json
-from audit.store.scope import Scope
+from audit.reports.composed_messages import rules_summary
+from audit.reports.messages import worded
 from audit.store.scoped import ScopedLogs
-from audit.store.sql import sql
 
 _RULE_COLUMNS = (
     Column("rule", "Rule", "word"),
@@ -33,171 +28,36 @@ FAILURE_COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
-class RuleTally:
-    """The actions of one route on which one rule gave one verdict: a row of `violation_counts`."""
-
-    rule: str
-    verdict: str
-    route_id: str
-    actions: int
-    wasted_units: int | None
-    examples: list[str]
-    option: str
-
-
-@dataclass(frozen=True)
-class Outcome:
-    rule: Annotated[str, "The rule's name."]
-    status: Annotated[str, "`pass`, `fail` or `not_checkable`."]
-    checked: Annotated[int, "The actions on which it could tell."]
-    violations: Annotated[int, "Those that broke it."]
-    waived: Annotated[int, "Those that broke it under a waiver."]
-    undecided: Annotated[int, "Those on which it could not tell."]
-    missing: Annotated[list[str], "The fields or settings that it lacks."]
-    by_route: Annotated[dict[str, int], "The violations on each route."]
-    examples: Annotated[list[str], "Up to three actions that broke it."]
-    wasted_units: Annotated[int | None, "The tokens that the violations cost."]
-    meaning: Annotated[str, "When it fires."]
-    fix: Annotated[str, "What to do."]
-    remark: str
-
-
-@dataclass(frozen=True)
-class Violations:
-    outcomes: list[Outcome]
-    findings: list[Finding]
-    table: str  # the stored rows of `violations`
-    records: int
-    tallies: list[RuleTally]
-
-    @property
-    def failed(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.status == "fail"]
-
-
-def measure_violations(logs: ScopedLogs) -> Violations:
-    needs = sorted({name for rule in rules() for need in rule.needs for name in need})
-    held = logs.rows("action_fields", sequences=logs.kept("sequences"), needs=needs)
-    examined = {rule: sum(row["actions"] for row in held if _can_check(rule, row)) for rule in rules()}
-    verdicts = _verdicts(logs, [rule for rule in rules() if examined[rule]], "broken is not false")
-    in_force = [
-        vars(waiver) | logs.dataset.bound(Scope(conditions=tuple(filter(None, [waivers.slice_of(logs, waiver)]))))
-        for waiver in waivers.in_force(logs)
-    ]
-    table = logs.kept("violations", verdicts=verdicts, waived=as_json(in_force))
-    tallies = logs.typed(RuleTally, "violation_counts", violations=table)
-    outcomes = [
-        _outcome(logs, rule, examined[rule], held, [tally for tally in tallies if tally.rule == rule.name])
-        for rule in rules()
-    ]
-    outcomes.sort(key=lambda item: (("fail", "pass", "not_checkable").index(item.status), -item.violations))
-    found = [*action_findings(logs), *_alerts(logs, [tally for tally in tallies if tally.verdict == "broken"])]
-    return Violations(outcomes, found, table, sum(row["records"] for row in held), tallies)
-
-
 def present_violations(logs: ScopedLogs, measured: Violations) -> Report:
+    rows, found = (
+        [as_row(item) | {"_remark": _remark(item)} for item in measured.outcomes],
+        worded(logs, measured.findings),
+    )
     sections = [
-        replace(Section.of("rules", "Rules", Outcome, measured.outcomes, _RULE_COLUMNS), show_all=True),
+        Section("rules", "Rules", rows, _RULE_COLUMNS, header=[*meanings(Outcome)], show_all=True),
         replace(Section.of(None, "What failed", Outcome, measured.failed, FAILURE_COLUMNS).as_cards(), show_all=True),
-        violation_list(logs, measured),
+        violation_list(measured),
     ]
     judged = any(outcome.status != "not_checkable" for outcome in measured.outcomes)
-    command = next((item.next_command for item in measured.findings if item.next_command), logs.command("inspect"))
+    command = next((item.next_command for item in found if item.next_command), logs.command("inspect"))
     coverage = logs.coverage(measured.records)
     return Report(
         "violations",
-        summary(measured.outcomes),
+        rules_summary(measured.outcomes),
         sections,
-        findings.in_a_section(measured.findings, findings.RULE_VIOLATED),
+        findings.in_a_section(found, findings.RULE_VIOLATED),
         coverage,
         command,
         judged,
     )
 
 
-def violation_list(logs: ScopedLogs, measured: Violations) -> Section:
-    total = sum(outcome.violations + outcome.waived for outcome in measured.outcomes)
-    return Section("violations", "", (), streamed=logs.streamed("list_violations", total, violations=measured.table))
+def violation_list(measured: Violations) -> Section:
+    return Section("violations", "", (), streamed=measured.listed)
 
 
-def _verdicts(logs: ScopedLogs, checked: list[Rule], condition: str) -> str:
-    """A stored table of what the rules say of each record, where that meets a condition."""
-    selects = ["select '' as rule, 0::bigint as row_id, true as broken, 0::bigint as wasted_units where false"]
-    selects += [
-        f"select $rule_{i}, row_id, broken, wasted_units from (\n{rule.select}\n) where {condition}"
-        for i, rule in enumerate(checked)
+def _remark(outcome: Outcome) -> str:
+    others = [
+        f"{count:,} {what}" for count, what in ((outcome.waived, "waived"), (outcome.undecided, "undecided")) if count
     ]
-    sequences = logs.kept("sequences")
-    return logs.dataset.library.keep(
-        sql("store/rule") + "\nunion all\n".join(selects),
-        scope=logs.dataset.bound(logs.scope),
-        sequences=sequences,
-        steps=logs.kept("steps", sequences=sequences),
-        **{f"rule_{i}": rule.name for i, rule in enumerate(checked)},
-    )
-
-
-def _can_check(rule: Rule, held: Row) -> bool:
-    return all(any(held[name] for name in need) for need in rule.needs)
-
-
-def _outcome(logs: ScopedLogs, rule: Rule, examined: int, held: list[Row], tallies: list[RuleTally]) -> Outcome:
-    broken = [tally for tally in tallies if tally.verdict == "broken"]
-    count, waived, undecided = (
-        sum(tally.actions for tally in tallies if tally.verdict == verdict)
-        for verdict in ("broken", "waived", "undecided")
-    )
-    missing = [" or ".join(need) for need in rule.needs if not any(row[name] for row in held for name in need)]
-    if not examined:
-        missing = missing or [" with ".join(need[0] for need in rule.needs)]
-    elif undecided and not count + waived:
-        # Having the fields somewhere is not enough if every case that mattered lacked them.
-        decided = logs.dataset.database.fetch(f"from {_verdicts(logs, [rule], 'not broken limit 1')}")
-        missing = [] if decided else [rule.undecided]
-    others = [f"{number:,} {what}" for number, what in ((waived, "waived"), (undecided, "undecided")) if number]
-    return Outcome(
-        rule=rule.name,
-        status="fail" if count else "not_checkable" if missing else "pass",
-        checked=0 if missing else max(examined - undecided, count + waived),
-        violations=count,
-        waived=waived,
-        undecided=undecided,
-        missing=missing,
-        by_route={tally.route_id: tally.actions for tally in broken},
-        examples=[example for tally in broken for example in tally.examples][:3],
-        wasted_units=sum(tally.wasted_units or 0 for tally in broken) or None,
-        meaning=rule.meaning,
-        fix=rule.fix,
-        remark=f"needs {', '.join(missing)}" if missing else "; ".join(others),
-    )
-
-
-def _alerts(logs: ScopedLogs, tallies: list[RuleTally]) -> Iterator[Finding]:
-    """One per rule and owner: a fault in the gateway shows on many routes, and would bury everything else."""
-    meanings = {rule.name: rule.meaning for rule in rules()}
-    owned: dict[tuple[str, str | None], list[RuleTally]] = {}
-    for tally in tallies:
-        owned.setdefault((tally.rule, logs.config.route(tally.route_id).owner), []).append(tally)
-    for (rule, _), (worst, *others) in owned.items():
-        route, elsewhere = worst.route_id, sum(tally.actions for tally in others)
-        example = (worst.option, worst.examples[0]) if worst.option else ("--route", route)
-        where = f", and {elsewhere:,} on {listed([tally.route_id for tally in others], 3)}" if others else ""
-        message = f"the gateway mishandled {counted(worst.actions, 'request')}{where}: {meanings[rule]}"
-        command, routes = logs.command("records", *example), tuple(tally.route_id for tally in (worst, *others))
-        yield findings.RULE_VIOLATED(
-            message, route, command=command, affected=worst.actions + elsewhere, rule=rule, routes=routes
-        )
-
-
-def summary(rows: list[Outcome]) -> str:
-    failed, passed, unchecked = (
-        [row for row in rows if row.status == status] for status in ("fail", "pass", "not_checkable")
-    )
-    if not failed and not passed:
-        return "Cannot judge: no rule could be checked, since these logs do not record the gateway's decisions."
-    rest = f"{len(passed)} passed" + (f"; {len(unchecked)} could not be checked." if unchecked else ".")
-    if not failed:
-        return f"No rule was broken: {rest}"
-    times = counted(sum(row.violations for row in failed), "violation")
-    return f"{counted(len(failed), 'rule')} failed, with {times}. {rest}"
+    return f"needs {', '.join(outcome.missing)}" if outcome.missing else "; ".join(others)

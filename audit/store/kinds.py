@@ -9,7 +9,7 @@ from audit.endings.classify import Evidence, classify
 from audit.endings.mapping import Entry, Mapping
 from audit.endings.states import FINISHED, STATE_OF
 
-_STREAMS_TO_CALL_A_BACKEND_SILENT = 20
+STREAMS_TO_CALL_A_BACKEND_SILENT = 20
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _routes_that_send_no_reasons(kinds: Sequence[Logged], entries: Sequence[Entr
             streams[kind.route_id] += kind.records
             if entry.cause in FINISHED:
                 speaking.add(kind.route_id)
-    return {route for route, count in streams.items() if count >= _STREAMS_TO_CALL_A_BACKEND_SILENT} - speaking
+    return {route for route, count in streams.items() if count >= STREAMS_TO_CALL_A_BACKEND_SILENT} - speaking
 
 
 def _evidence(kind: Logged, backend_is_silent: bool) -> Evidence:

@@ -1,23 +1,25 @@
--- Which rows? What do I re-run? `wanted` is a struct of `states`, `causes`, `suspected`, `action` and `request`.
+-- Which rows? What do I re-run? `wanted` is a struct of `states`, `causes`, `suspected`, `action`, `request` and
+-- `row_ids`, a JSON array.
 
--- Whether --state, --cause and --suspected keep a record.
-create temp macro is_wanted(wanted, state, cause, suspected) as
+-- Whether --state, --cause, --suspected and --problem keep a record.
+create temp macro is_wanted(wanted, state, cause, suspected, row_id) as
     (wanted['states'] is null or list_contains(wanted['states']::varchar[], state))
     and (wanted['causes'] is null or list_contains(wanted['causes']::varchar[], cause))
-    and (not wanted['suspected'] or suspected);
+    and (not wanted['suspected'] or suspected)
+    and (wanted['row_ids'] is null or row_id in (select unnest(wanted['row_ids']::varchar::json::bigint[])));
 
 -- The wanted records in scope, in the order of their files.
 create temp macro listed_records(scope, wanted) as table
 select * exclude (source_id, row_id, in_scope)
 from exportable(scope)
-where in_scope and is_wanted(wanted, state, cause, suspected)
+where in_scope and is_wanted(wanted, state, cause, suspected, row_id)
 order by source_id, position, row_id;
 
 -- How many those are, and the id of the first. One row.
 create temp macro listed_count(scope, wanted) as table
 select count(*) as records, arg_min(request_id, (source_id, position, row_id)) as example
 from judged(scope)
-where in_scope and is_wanted(wanted, state, cause, suspected);
+where in_scope and is_wanted(wanted, state, cause, suspected, row_id);
 
 -- Every record of the action, or of the request's action, that was named: in order of time, attempt and position.
 create temp macro named_calls(scope, wanted) as table
@@ -38,7 +40,7 @@ retries as (
 select * exclude (source_id, in_scope)
 from exportable(scope)
 where (action_scope in (select action_scope from named) or row_id in (select row_id from named union from retries))
-    and is_wanted(wanted, state, cause, suspected)
+    and is_wanted(wanted, state, cause, suspected, row_id)
 order by timestamp, fallback_attempt, choice, source_id, position, row_id;
 
 -- The same, as users see them.
@@ -55,7 +57,7 @@ order by timestamp, source_id, position, row_id;
 create temp macro rerun_list(scope, unrecovered, wanted) as table
 select * exclude (source_id, row_id, in_scope, may_be_recovered)
 from exportable(scope) join query_table(unrecovered) using (row_id)
-where is_wanted(wanted, state, cause, suspected)
+where is_wanted(wanted, state, cause, suspected, row_id)
 order by timestamp, fallback_attempt, choice, source_id, position, row_id;
 
 -- How long is the re-run list, how sure, and what already happened to its requests? One row.
@@ -69,4 +71,4 @@ select
     count(*) filter (where may_be_recovered and coalesce(action_scope, custom_id) is null) as without_ids,
     count(*) filter (where may_be_recovered and coalesce(action_scope, custom_id) is not null) as without_sizes
 from judged(scope) join query_table(unrecovered) using (row_id)
-where is_wanted(wanted, state, cause, suspected);
+where is_wanted(wanted, state, cause, suspected, row_id);

@@ -1,0 +1,129 @@
+"""The one module that asks the store for calls. All that works on them is a function of arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+
+from audit.core.errors import AuditError
+from audit.detection.calls.arrays import ATTEMPT, BACKENDS, Calls, Dimension, Numbers
+from audit.detection.counts.suspects import measure_suspects
+from audit.endings.states import CAUSES
+from audit.stats.arrays import Arrays
+from audit.store import scope
+from audit.store.database import as_json
+from audit.store.dataset import columns_of
+from audit.store.scoped import ScopedLogs
+
+MOST_ROUTES = 20_000
+
+
+@dataclass(frozen=True)
+class Impact:
+    answers: Annotated[int, "The responses hit."]
+    users: Annotated[int | None, "Their distinct users."] = None
+    cost_usd: Annotated[float | None, "What they cost."] = None
+    unrecovered: Annotated[int | None, "Those on the re-run list; null without action ids."] = None
+
+
+def dimensions_named(logs: ScopedLogs, by: Sequence[str] = ()) -> list[str]:
+    chosen = [logs.dimension("--by", name) for text in by for name in text.split(",")]
+    for dimension in chosen:
+        if not dimension.is_label and dimension.name not in (*BACKENDS, ATTEMPT, "route_id"):
+            raise AuditError(f"--by: changes can search the model, the provider or a label, not {dimension.name}")
+    usual = [*BACKENDS, *logs.dataset.labels, ATTEMPT]
+    return [item.name for item in chosen if item.name != "route_id"] if chosen else usual
+
+
+def fetch_calls(
+    logs: ScopedLogs, dimensions: Sequence[str], routes: Sequence[str] | None = None, one_in: tuple[int, int] = (1, 1)
+) -> dict[str, Calls]:
+    """Each route's calls, less any from a clock that ran ahead. ``one_in`` samples truncated calls, and others."""
+    if len({kind.route_id for kind in logs.kinds}) > MOST_ROUTES:
+        raise AuditError(f"there are over {MOST_ROUTES:,} routes, which is the limit; map a coarser one with --field")
+    wanted: dict[str, object] = {"routes": routes and list(routes), "one_in": list(one_in)}
+    rows, kinds = logs.arrays("call_arrays", **wanted), logs.dataset.kinds
+    route_of = np.array([kind.logged.route_index for kind in kinds], np.uint16)
+    order = np.argsort(rows["place"], kind="stable")
+    if logs.end.strays and logs.end.newest:
+        order = order[rows["place"][order] >> 10 <= round(logs.end.newest.timestamp() * 1e6)]
+    order = order[np.argsort(route_of[rows["kind_index"][order]], kind="stable")]
+    rows = {name: rows.pop(name)[order] for name in list(rows)}
+    if not len(order):
+        return {}
+    kind, route = rows["kind_index"], route_of[rows["kind_index"]]
+    # Some responses finish right at the cap by chance, so suspects count only on the routes where they stand out.
+    hiding = {row.route_id for row in measure_suspects(replace(logs, scope=scope.Scope())) if row.severity}
+    is_hiding = np.array([item.route_id in hiding for item in kinds])
+    first_attempt = rows["attempt"][rows["attempt"] >= 0].min(initial=100)
+    calls = Calls(
+        "",
+        {name: found for name in dimensions if len((found := _dimension(logs, name, rows, wanted)).values)},
+        row_ids=rows["row_id"],
+        seconds=(rows["place"] >> 10) / 1e6,
+        causes=np.array([CAUSES.index(item.cause) for item in kinds], np.int8)[kind],
+        statuses=np.array([item.logged.http_status or 0 for item in kinds], np.int16)[kind],
+        lengths=rows["length"],
+        caps=rows["cap"],
+        inputs=rows["input"],
+        reasoning=rows["reasoning"],
+        latencies=rows["latency"],
+        is_retry=rows["attempt"] > first_attempt,
+        is_unreported=(rows["is_suspected"] & is_hiding[kind]) | rows["is_unknown_at_cap"],
+        events=np.zeros(len(kind), np.bool_),
+    )
+    starts = [0, *(np.flatnonzero(route[1:] != route[:-1]) + 1).tolist()]
+    names = [logs.dataset.routes[route[start]] for start in starts]
+    spans = map(slice, starts, [*starts[1:], len(kind)])
+    return {name: replace(calls.take(span), route_id=name) for name, span in zip(names, spans, strict=True)}
+
+
+def _dimension(logs: ScopedLogs, name: str, rows: Arrays, wanted: dict[str, object]) -> Dimension:
+    codes = np.zeros(int(rows["row_id"].max()) + 1, np.int32)
+    if name in BACKENDS:
+        logged = [getattr(kind.logged, name) for kind in logs.dataset.kinds]
+        values = sorted(set(filter(None, logged)))
+        code_of = Dimension(values, codes).code_of
+        codes[rows["row_id"]] = np.array([code_of.get(value, 0) for value in logged])[rows["kind_index"]]
+    elif name == ATTEMPT:
+        values = [str(number) for number in range(rows["attempt"].max() + 1)]
+        codes[rows["row_id"]] = rows["attempt"] + 1
+    else:
+        found = logs.arrays("calls_by_value", **wanted, label=name)
+        if values := found["value"].tolist():
+            row_ids = np.concatenate(found["row_ids"])
+            own = np.repeat(np.arange(1, len(values) + 1, dtype=np.int32), found["calls"])
+            codes[row_ids[row_ids < len(codes)]] = own[row_ids < len(codes)]
+    return Dimension(values, codes)
+
+
+def strata_of(logs: ScopedLogs, within: Sequence[scope.Dimension], times: Sequence[str]) -> Arrays:
+    """Each record's `row_id`, its `stratum`, and its `lasting` one, which leaves out the ``times``."""
+    columns, values = columns_of(within)
+    lasting = [column for column, item in zip(columns, within, strict=True) if item.is_label or item.name not in times]
+    keys = f"hash({', '.join(['0', *columns])}) as stratum, hash({', '.join(['0', *lasting])}) as lasting"
+    statement = logs.dataset.library.ready(f"select row_id, {keys} from nameable($scope) where in_scope")
+    return logs.dataset.database.arrays(statement, scope=logs.dataset.bound(logs.scope), **values)
+
+
+def impacts(logs: ScopedLogs, sets: Sequence[Numbers]) -> list[Impact]:
+    """The size of each set of calls, given by their row ids. A call counts once in a set."""
+    if not any(map(len, sets)):
+        return [Impact(0) for _ in sets]
+    calls = logs.kept("calls_of_sets", sets=as_json([np.unique(row_ids).tolist() for row_ids in sets]))
+    rows = {row.pop("number"): row for row in logs.rows("impacts", calls=calls)}
+    if any(row["unrecovered"] is not None for row in rows.values()):
+        listed = unrecovered_table(logs.within(since=None, until=None))
+        for row in logs.rows("unrecovered_in_sets", calls=calls, unrecovered=listed):
+            if rows[row["number"]]["unrecovered"] is not None:
+                rows[row["number"]]["unrecovered"] = row["unrecovered"]
+    sizes = {i: Impact(row["answers"], row["users"], row["cost_usd"], row["unrecovered"]) for i, row in rows.items()}
+    return [sizes.get(i, Impact(0)) for i in range(len(sets))]
+
+
+def unrecovered_table(logs: ScopedLogs, wanted: dict[str, object] | None = None) -> str:
+    """The name of a table with the `row_id` of each record on the re-run list. See queries/reports/records.sql."""
+    wanted = wanted or dict.fromkeys(("causes", "action", "request"))
+    links = logs.kept("linked_calls", calls=logs.kept("troubled_calls", wanted=wanted))
+    return logs.kept("unrecovered", links=links, wanted=wanted)

@@ -1,0 +1,65 @@
+"""The cap for a route or a slice as it stands, and each incident's remedy and size."""
+
+from dataclasses import replace
+
+from audit.detection.calls.arrays import Calls, Slice, commonest
+from audit.detection.calls.fetch import impacts
+from audit.detection.calls.metrics import TRUNCATED, Metric
+from audit.detection.caps.sizing import DEFAULT_TARGET, Sizing, size_cap
+from audit.detection.incidents.analysis import Analysis
+from audit.detection.incidents.causes import Remedy
+from audit.detection.incidents.measures import Incident, row_ids_of
+from audit.stats.at_cap import is_past
+
+_SIZED_ACTIONS = ("size", "size_own_cap", "size_fallback", "less_reasoning")  # a cap is part of their cure
+_LATELY = 200  # calls
+
+
+def with_remedies(analysis: Analysis) -> Analysis:
+    sizes = impacts(analysis.logs, [row_ids_of([incident]) for incident in analysis.incidents])
+    full = {
+        item: _with_remedy(analysis, replace(item, impact=size))
+        for item, size in zip(analysis.incidents, sizes, strict=True)
+    }
+    steps = [replace(step, incident=step.incident and full[step.incident]) for step in analysis.steps]
+    return replace(analysis, incidents=[*full.values()], steps=steps)
+
+
+def sizing_of(
+    analysis: Analysis, route: str, slice: Slice = (), target: float = DEFAULT_TARGET, *, may_undo: bool = True
+) -> Sizing:
+    """Without ``may_undo``, a lowered cap is left to its own incident."""
+    calls = analysis.routes[route].counted(TRUNCATED)
+    calls = calls.take(calls.members(slice)) if slice else calls
+    ongoing = [item for item in analysis.incidents if item.route_id == route and item.ongoing and item.episode.cap]
+    own = [item.episode for item in ongoing if may_undo and (not slice or item.episode.slice in ((), slice))]
+    lowered = min(own, key=lambda episode: episode.slice != slice, default=None)
+    sizing = size_cap(calls, analysis.present_since(route, slice), lowered, target, model_limit(analysis, calls))
+    confined = lowered.remains or lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
+    return replace(sizing, remedy=replace(sizing.remedy, slice=slice or confined))
+
+
+def model_limit(analysis: Analysis, calls: Calls) -> int | None:
+    """That of the model with the most truncations lately, or else the most calls."""
+    if "model_alias" not in calls.dimensions:
+        return None
+    codes = calls.codes("model_alias")
+    code = commonest((codes[calls.events] if calls.events.any() else codes)[-_LATELY:])
+    limit = analysis.logs.config.model_limit(calls.condition("model_alias", code).value) if code else None
+    # A limit that the model's own responses have passed is out of date.
+    return limit if limit and not is_past(calls.lengths[codes == code].max(), limit) else None
+
+
+def _with_remedy(analysis: Analysis, incident: Incident) -> Incident:
+    action, episode = incident.cause.action, incident.episode
+    remedy = Remedy(action, episode.slice)
+    if incident.ongoing and action in _SIZED_ACTIONS and Metric(incident.metric).is_about_limits:
+        remedy = sizing_of(
+            analysis, incident.route_id, episode.remains or episode.slice, may_undo=bool(episode.cap)
+        ).remedy
+    elif action in _SIZED_ACTIONS:
+        remedy = Remedy("move_back", episode.slice)
+    moved = incident.cause.evidence.get("condition") if incident.cause.is_deliberate else None
+    old = incident.cause.evidence.get("replaced")
+    remedy = replace(remedy, roll_back=next(iter(incident.versions), moved), go_back_to=old)
+    return replace(incident, remedy=remedy, suggested_cap=remedy.cap)

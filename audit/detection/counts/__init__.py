@@ -1,0 +1,1 @@
+"""How many? Counted in SQL."""

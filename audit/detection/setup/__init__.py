@@ -1,0 +1,1 @@
+"""Which field of a log holds what?"""

@@ -1,1 +1,0 @@
-"""What needs attention this week? Read `period`, then `attention`, `opening` and `report`."""
