@@ -20,6 +20,7 @@ CALLS_A_DAY = 1000
 USUAL_RATE, LOWERED_RATE, TENANT_RATE, TARGET_RATE = 0.01, 0.03, 0.2, 0.001
 TENANTS, TENANT_HIT = 8, 3  # traffic falls as 1/rank, so the fourth tenant has 9% of it
 LEAST_EXTRA = 20
+REAL_RISE, REAL_EXTRA = 5, 50  # a customer's own change of so many times and truncations deserves its alert
 Row = dict[str, Any]
 
 
@@ -78,12 +79,21 @@ def alerts(rows: list[Row]) -> list[Row]:
     return [row for row in rows if row["severity"] == "alert"]
 
 
-def alert_rate(report: Row, section: str, route_weeks: int) -> float:
-    return len(alerts(report[section])) / route_weeks if section in report else math.nan
+def needless_alerts(name: str, report: Row, section: str, route_weeks: int, most: float) -> Iterator[Target]:
+    """Customers do change their own traffic, so not every alert is needless where nothing was deployed."""
+    real = {
+        row["id"]
+        for row in report["incidents"]
+        if row["rate_during"] >= REAL_RISE * row["rate_before"] and row["excess"] >= REAL_EXTRA
+    }
+    raised = alerts(report[section])
+    needless = sum(row["id"] not in real for row in raised)
+    name = f"{name}: needless alerts a route-week (and {(len(raised) - needless) / route_weeks:.3f} for real rises)"
+    yield Target(name, needless / route_weeks, high=most)
 
 
 def share_found(routes: list[Route], unlogged: tuple[str, ...] = ()) -> float:
-    report = ask(routes, "changes", unlogged=unlogged)[0] if routes else {}
+    report = ask(routes, "review", unlogged=unlogged)[0] if routes else {}
     if "incidents" not in report:
         return math.nan
     raised = alerts(report["incidents"])
@@ -111,9 +121,8 @@ def own_route(customer: Customer, rng: np.random.Generator) -> Route:
 def nothing_deployed(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
     routes = [own_route(customer, rng) for customer in islice(in_turn(customers, rng), count)]
     changes, review = ask(routes, "changes", "review", unlogged=("tenant",))
-    name = "nothing deployed: alerts a route-week"
-    yield Target(f"{name}, changes", alert_rate(changes, "incidents", 2 * count), high=0.07)
-    yield Target(f"{name}, review", alert_rate(review, "attention", count), high=0.10)
+    yield from needless_alerts("nothing deployed, changes", changes, "incidents", 2 * count, 0.07)
+    yield from needless_alerts("nothing deployed, review", review, "attention", count, 0.10)
 
 
 def lowered_cap(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
@@ -141,9 +150,10 @@ def shared_routes(customers: list[Customer], count: int, rng: np.random.Generato
 
     routes = harmed(draw, count)
     yield Target(f"one tenant's cap on {len(routes)} routes: % found and named", share_found(routes), low=85)
-    [changes] = ask([Route(route.calls, route.cap) for route in (draw() for _ in range(count))], "changes")
-    rate = alert_rate(changes, "incidents", 2 * count)
-    yield Target("eight tenants, nothing deployed: alerts a route-week", rate, high=0.15)
+    calm = [Route(route.calls, route.cap) for route in (draw() for _ in range(count))]
+    changes, review = ask(calm, "changes", "review")
+    yield from needless_alerts("eight tenants, changes", changes, "incidents", 2 * count, 0.07)
+    yield from needless_alerts("eight tenants, review", review, "attention", count, 0.10)
 
 
 def advised_sizes(

@@ -182,7 +182,7 @@ def test_reasons_that_stop_being_logged_are_no_calm():
 @pytest.mark.parametrize(
     ("after", "evidence"),
     [
-        (lambda row, rng: traffic_mix(row, rng, 1), "model wordy, which is new"),
+        (lambda row, rng: traffic_mix(row, rng, 1), "from model general to model wordy"),
         (lambda row, rng: rng.random() < 0.1 and row.update(max_output_units=1), "--exclude-probes"),
     ],
 )

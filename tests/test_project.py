@@ -177,3 +177,13 @@ def test_installed_outside_the_checkout(source):
     assert "were truncated." in run(
         sys.executable, "-S", "site/bin/audit", "baseline", SAMPLES, env={**os.environ, "PYTHONPATH": path}
     )
+
+
+def test_reports_only_word_values():
+    asking = {"execute", "fetch", "rows", "row", "typed", "arrays", "streamed", "run"}
+    for module, used in imports().items():
+        if module.startswith("audit.reports."):
+            assert [name for name in used if name.startswith(("numpy", "audit.stats", "audit.store.sql"))] == [], module
+            tree = ast.parse((ROOT / f"{module.replace('.', '/')}.py").read_text())
+            calls = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call) and node.args]
+            assert {call.attr for call in calls if isinstance(call, ast.Attribute)} & asking == set(), module

@@ -34,7 +34,9 @@ def sizing_of(
     ongoing = [item for item in analysis.incidents if item.route_id == route and item.ongoing and item.episode.cap]
     own = [item.episode for item in ongoing if may_undo and (not slice or item.episode.slice in ((), slice))]
     lowered = min(own, key=lambda episode: episode.slice != slice, default=None)
-    sizing = size_cap(calls, analysis.present_since(route, slice), lowered, target, model_limit(analysis, calls))
+    # A cap may have moved again without moving the rate much.
+    since = max([analysis.present_since(route, slice), *(item.episode.edges[-1] for item in ongoing)])
+    sizing = size_cap(calls, since, lowered, target, model_limit(analysis, calls))
     confined = lowered.remains or lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
     return replace(sizing, remedy=replace(sizing.remedy, slice=slice or confined))
 

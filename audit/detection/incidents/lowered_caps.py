@@ -25,6 +25,8 @@ _NEAR = 50  # calls
 _FEWEST_IN_A_RUN, _FEWEST_UNLOGGED = 5, 20
 _MOST = 0.5  # of the calls that show a cap
 _LEAST_IN_A_SLICE = 0.05  # of the truncations at a cap
+# A limit that is not logged holds this share of the truncations so near it. Scattered ones would give it a tenth.
+_PILE, _AROUND = 0.4, 0.2
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def _limits(calls: Calls) -> Iterator[_Limit]:
     elsewhere = events & ~at_cap
     for length in _commonest(lengths[elsewhere]):
         low = elsewhere & is_at(lengths, length)
-        if (high := is_past(lengths, length)).any():
+        is_a_pile = low.sum() >= _PILE * np.count_nonzero(elsewhere & (abs(lengths - length) < _AROUND * length))
+        if is_a_pile and (high := is_past(lengths, length)).any():
             yield _Limit(length, False, low, high)
         elsewhere &= ~low
 
@@ -131,6 +134,9 @@ def _edge(calls: Calls, limit: _Limit, members: Flags, informative: Numbers, use
     first, last = sorted((informative[use], informative[min(max(use + way * steps, 0), len(informative) - 1)]))
     if limit.is_logged:
         best = informative[use] if way < 0 else informative[use + 1]
+        if way < 0:  # a still lower cap before it also shows that this one was not yet in force
+            earlier = first + np.flatnonzero(((calls.caps > 0) & members & ~calls.is_retry)[first:best])
+            first = earlier[-steps:].min(initial=best) if len(earlier) else first
     else:
         between = first + 1 + np.flatnonzero(members[first + 1 : last + 1])
         best = between[len(between) // 2]

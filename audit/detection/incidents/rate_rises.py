@@ -5,9 +5,9 @@ of the others must then hold without the calls of those already kept.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -43,7 +43,8 @@ def scan_slices(calls: Calls, newest: float) -> tuple[dict[Slice, Scan], int]:
 def distinct_episodes(calls: Calls, scans: Mapping[Slice, Scan], caps: Sequence[Episode]) -> list[Episode]:
     """``scans`` has the whole route too, under the empty slice. ``caps`` are its lowered caps."""
     changes = {slice: _changes(calls, slice, found) for slice, found in scans.items()}
-    proposed = [episode for slice, found in scans.items() for episode in _rises(calls, slice, found, changes[slice])]
+    proposed = [*_between_caps(calls, scans, caps)]
+    proposed += [episode for slice, found in scans.items() for episode in _rises(calls, slice, found, changes[slice])]
     proposed += [] if changes[()] else _obvious_rise(calls)
     kept = [*caps, *(item for item in _rollouts(calls) if not any(item.overlaps(cap) for cap in caps))]
     for episode in sorted([*proposed, *_new_backends(calls)], key=lambda item: -sides(calls, item).deviance):
@@ -92,6 +93,17 @@ def _rises(calls: Calls, slice: Slice, found: Scan, changes: list[Change]) -> It
         is_in_bursts = bursts and bursts.onset.earliest < change.until and change.onset.best < bursts.stop
         if change.direction > 0 and not is_in_bursts and not sides(calls, episode).is_logging_change:
             yield episode
+
+
+def _between_caps(calls: Calls, slices: Iterable[Slice], caps: Sequence[Episode]) -> Iterator[Episode]:
+    """A cap's steps pass for noise in a slice's scan, and hide its own rise. So each cap's stretch is scanned apart."""
+    edges = {time for cap in caps if not cap.bursts for time in (cap.onset.best, min(cap.until, cap.stop))}
+    for (since, until), slice in product(pairwise(sorted({0, *edges, math.inf})), slices if edges else ()):
+        own = calls.members(slice) & calls.between(since, until)
+        for change in changes_in(calls.seconds[own], calls.events[own]):
+            episode = Episode(slice, max(since, change.since), change.onset, change.settled, min(until, change.until))
+            if (found := sides(calls, episode)).deviance >= 2 * SURE and not found.is_logging_change:
+                yield episode
 
 
 def _obvious_rise(calls: Calls) -> list[Episode]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+import numpy as np
+
 from audit.core import findings
 from audit.core.findings import Finding
 from audit.detection.calls.arrays import Calls, Count, Slice, as_where
@@ -43,9 +45,10 @@ def high_rate_findings(analysis: Analysis, period: Period, routes: Sequence[Grou
             TRUNCATED, as_logged=True
         )
         is_now = calls.between(*period.seconds)
-        limits: dict[Slice, float] = dict.fromkeys(
-            high_slices(calls.take(is_now)), max(max_rate or 0, _HIGH_IN_A_SLICE)
-        )
+        # An incident in one slice would draw the search to where it meets another, and so rename that one.
+        hit = [it.calls.row_ids[it.affected] for it in analysis.incidents if it.where and it.is_serious]
+        searched = calls.take(is_now & ~np.isin(calls.row_ids, np.concatenate([calls.row_ids[:0], *hit])))
+        limits: dict[Slice, float] = dict.fromkeys(high_slices(searched), max(max_rate or 0, _HIGH_IN_A_SLICE))
         for slice, limit in (limits | ({(): HIGH_RATE} if max_rate is None else {})).items():
             count = calls.count(is_now & calls.members(slice)) if slice else Count(route.truncated, route.generations)
             if _is_above(calls, slice, count, limit) or (not slice and (route.rate_low or 0) > limit):
