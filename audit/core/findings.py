@@ -74,7 +74,7 @@ RATE_ABOVE_MAX = _declare(
 HIGH_RATE = _declare(
     "high_rate",
     "warning",
-    "In `review`, a route with no `max_rate` is above 5%, or a slice that stands out is above 10%. An alert on a new route.",
+    "In `review`, a route with no `max_rate` is above 5%, or an unusual slice above 10%. An alert on a new route.",
 )
 HIDDEN_CUTS = _declare(
     "hidden_cuts", "alert", "Suspected truncations. A warning in `changes`, or if chance could explain them."
