@@ -61,6 +61,9 @@ create or replace macro with_tenants(records, routes, tenants) as table
 select *, printf('tenant-%04d', floor(tenants * chance(hash(action_scope) >> 8, 0) ** 3)::integer) as tenant
 from decisions(records, routes);
 
+create or replace macro bookkeeping(prefix, count) as
+    to_json(map_from_entries([(prefix || i, if(i % 3 = 0, i * 1e-6, null)) for i in range(count)]));
+
 -- The same calls as LiteLLM's standard logging payloads, with 8 KB of prompt and 2 KB of reply each.
 create or replace macro litellm_payloads(records) as table
 select
@@ -79,7 +82,10 @@ select
     coalesce(output_units, 1) as completion_tokens,
     prompt_tokens * 2e-6 + completion_tokens * 1e-5 as response_cost,
     'user-' || hash(action_scope) % 5000 as end_user,
-    {user_api_key_team_alias: 'team-' || hash(action_scope) % 20} as metadata,
+    -- Real payloads are mostly bookkeeping: well over a hundred keys, nearly all null or the same in every row.
+    json_merge_patch(bookkeeping('user_api_key_', 40), {user_api_key_team_alias: 'team-' || hash(action_scope) % 20}) as metadata,
+    {model_map_key: model_alias, model_map_value: bookkeeping('cost_per_', 90)} as model_map_information,
+    bookkeeping('litellm_', 20) as hidden_params,
     {max_tokens: max_output_units} as model_parameters,
     [{role: 'user', content: repeat(md5(action_scope) || ' and so ', 205)}] as messages,
     {
@@ -113,3 +119,37 @@ select
     } as response,
     null as error
 from decisions(records, 20)
+;
+
+-- The same calls as an OpenTelemetry collector writes them: each a GenAI span inside its request's server span.
+create or replace macro attribute(key, value) as {key: key, value: {"stringValue": value::varchar}};
+
+create or replace macro span_of(id, trace, parent, name, began, ms, attributes) as {
+    "traceId": md5(trace), "spanId": md5(id)[:16], "parentSpanId": md5(parent)[:16], name: name, kind: 3,
+    "startTimeUnixNano": epoch_ns(began::timestamp)::varchar,
+    "endTimeUnixNano": (epoch_ns(began::timestamp) + ms * 1000000::bigint)::varchar,
+    attributes: attributes
+};
+
+create or replace macro otlp_lines(records, prompt_words := 0) as table
+select [{
+    resource: {attributes: [attribute('service.name', 'shop'), attribute('telemetry.sdk.language', 'python')]},
+    "scopeSpans": [
+        {scope: {name: 'opentelemetry.instrumentation.openai'}, spans: list(span_of(
+            request_id, action_scope, action_scope, 'chat', timestamp, latency_ms,
+            [
+                attribute('gen_ai.operation.name', 'chat'), attribute('gen_ai.system', provider_family),
+                attribute('gen_ai.request.model', model_alias), attribute('gen_ai.request.max_tokens', max_output_units),
+                attribute('gen_ai.response.id', request_id), attribute('gen_ai.response.finish_reasons', native_reason),
+                attribute('gen_ai.usage.input_tokens', input_units), attribute('gen_ai.usage.output_tokens', output_units),
+                attribute('gen_ai.prompt.0.content', repeat(md5(action_scope)[:7] || ' ', prompt_words))
+            ]
+        ))},
+        {scope: {name: 'app'}, spans: list(span_of(
+            action_scope, action_scope, null, 'POST /' || route_id, timestamp, latency_ms + 5,
+            [attribute('http.route', '/' || route_id), attribute('enduser.id', hash(action_scope) % 5000)]
+        ))}
+    ]
+}] as "resourceSpans"
+from decisions(records, 20)
+group by hash(action_scope) % (records // 4);

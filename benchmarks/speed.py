@@ -23,15 +23,10 @@ import duckdb, sys
 query = "select route_id, model_alias, native_reason, count(*) from read_json(?) group by all"
 print(duckdb.execute(query, [sys.argv[1]]).fetchall())
 """
-BATCH_QUERY = """
-import duckdb, sys
-query = "select response.body.model, response.body.choices[1].finish_reason, count(*) from read_json(?) group by all"
-print(duckdb.execute(query, [sys.argv[1]]).fetchall())
-"""
-LITELLM_QUERY = """
-import duckdb, sys
-query = "select model_group, response.choices[1].finish_reason, count(*) from read_json(?) group by all"
-print(duckdb.execute(query, [sys.argv[1]]).fetchall())
+PARSE = """
+import json, sys
+for line in open(sys.argv[1], "rb"):
+    json.loads(line)
 """
 POLARS = """
 import polars, sys
@@ -84,6 +79,12 @@ class Logs:
         records = int(millions * 1e6 * self.scale)
         return self._generated(f"batch-{records}.jsonl", f"batch_lines({records})")
 
+    def traces(self, millions, prompt_words=0):
+        records = int(millions * 1e6 * self.scale)
+        return self._generated(
+            f"otlp-{records}-{prompt_words}.jsonl", f"otlp_lines({records}, prompt_words := {prompt_words})"
+        )
+
     def store(self, *size):
         log = self.jsonl(*size)
         return self._made(f"{log.stem}.duckdb", lambda path: run([*AUDIT, "ingest", log, "--db", path]))
@@ -117,6 +118,9 @@ def comparisons(logs):
     def yardstick(*size):
         return python(YARDSTICK, logs.jsonl(*size))
 
+    def against_parsing(log):
+        return baseline(log), python(PARSE, log)
+
     def two_million():
         return baseline(logs.jsonl(2))
 
@@ -131,11 +135,10 @@ def comparisons(logs):
             [*AUDIT, "review", "--db", logs.store(2, 300, 1000)],
             yardstick(2, 300, 1000),
         ),
-        "batch output 200k / hand-written": lambda: (baseline(logs.batch(0.2)), python(BATCH_QUERY, logs.batch(0.2))),
-        "LiteLLM payloads 100k / hand-written": lambda: (
-            baseline(logs.litellm(0.1)),
-            python(LITELLM_QUERY, logs.litellm(0.1)),
-        ),
+        "OTLP, 100k calls and their parent spans / parsing": lambda: against_parsing(logs.traces(0.1)),
+        "OTLP with prompts, 50k calls / parsing": lambda: against_parsing(logs.traces(0.05, 1000)),
+        "LiteLLM payloads, 30k / parsing": lambda: against_parsing(logs.litellm(0.03)),
+        "batch output, 100k / parsing": lambda: against_parsing(logs.batch(0.1)),
         "baseline 20M / yardstick": lambda: (baseline(logs.jsonl(20)), yardstick(20)),
         "5,000 gzip files / one": lambda: (baseline(logs.gzipped(5000)), baseline(logs.gzipped(1))),
         "violations 2M / baseline": lambda: ([*AUDIT, "violations", logs.jsonl(2)], two_million()),
@@ -163,7 +166,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="shrink the logs, to try the script out")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
-    print("| Comparison | Time | Rival | Ratio | Peak memory |\n|---|--:|--:|--:|--:|")
+    print("| Comparison | Time | Rival | Ratio | MB a second | Peak memory |\n|---|--:|--:|--:|--:|--:|")
     logs = Logs(options.scale)
     for name, make in comparisons(logs).items():
         if options.only not in name:
@@ -172,12 +175,14 @@ def main():
             logs.folder = options.folder or Path(temporary)
             logs.folder.mkdir(parents=True, exist_ok=True)
             measured, against = make()
+            sizes = [word.stat().st_size for word in measured if isinstance(word, Path) and word.suffix == ".jsonl"]
             os.sync()  # or writing the log out would be timed too
             pairs = [(run(measured), run(against)) for _ in range(options.runs)]
         ours, theirs = (median(pair[side][0] for pair in pairs) for side in (0, 1))
         ratio = median(one[0] / other[0] for one, other in pairs)
         peak = max(one[1] for one, _ in pairs)
-        print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f}x | {peak:,.0f} MB |", flush=True)
+        speed = f"{sum(sizes) / 1e6 / ours:,.0f}" if sizes else ""
+        print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ratio:.2f}x | {speed} | {peak:,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,13 @@ from support import SECRET, call, jsonl, records, report, write
 
 from audit.config import FieldPath, Reading
 from audit.core.workspace import Workspace
-from audit.ingest.load import batches, fast, loader, table
-from audit.ingest.load.streams import Streams
+from audit.ingest.load import loader, table
+from audit.ingest.load.flat import batches, query
+from audit.ingest.load.flat import reader as flat
+from audit.ingest.load.general import reader as general
 from audit.ingest.open.files import find_files
 from audit.store.database import Database
+from audit.store.sql import sql
 
 SAMPLE = 12
 SEED, ODD_ROWS = os.environ.get("SEED", 0), int(os.environ.get("ODD_ROWS", 5))  # set them for a longer trial
@@ -112,9 +115,7 @@ def made_up_rows(name, rng, count=120):
     """The sample is regular, so that every oddity comes as a surprise."""
     usual = rows_of(name)
     rows = [copy_of(usual[i % len(usual)], i // len(usual)) for i in range(count)]
-    rows = [odd_row(row, rng) if i > SAMPLE and rng.random() < 0.6 else row for i, row in enumerate(rows)]
-    # Python reads all that follows a piece of a stream, so those come last.
-    return rows[:SAMPLE] + sorted(rows[SAMPLE:], key=lambda row: Streams().feed(row, None))
+    return [odd_row(row, rng) if i > SAMPLE and rng.random() < 0.6 else row for i, row in enumerate(rows)]
 
 
 def as_lines(rows, rng):
@@ -150,30 +151,27 @@ LAYOUTS = {
     "csv": as_table,
     "parquet": as_parquet,
 }
-FOR_DUCKDB = [
-    "decisions", "chat", "responses", "anthropic", "gemini", "wrapped", "openai_batch",
-    "anthropic_batch", "vertex_batch", "litellm", "spend_logs", "openrouter",
-]  # fmt: skip
+FOR_DUCKDB = ["decisions"]
 ACCOUNT = ("calls", "without_id", "skipped", "unreadable", "unreadable_lines", "bad_values", "unread_reasons")
 
 
-def read(path, sampled, monkeypatch, reading=None):
+def read(path, sampled, monkeypatch, reading=None, threads=None):
     """The records as they were loaded, the account of each file, and the files of which DuckDB read some rows."""
     by_duckdb = set()
 
-    class Watched(fast.FastReader):
+    class Watched(flat.FlatReader):
         def read(self, plan, loads):
             failed = super().read(plan, loads)
             by_duckdb.update(load.opened.file.path.name for load in loads if load.source_id not in failed)
             return failed
 
-    monkeypatch.setattr(loader, "FastReader", Watched)
-    monkeypatch.setattr(fast, "SMALLEST_TO_HALVE", 0)
+    monkeypatch.setattr(loader, "FlatReader", Watched)
+    monkeypatch.setattr(flat, "SMALLEST_TO_HALVE", 0)
     monkeypatch.setattr(loader, "SAMPLED_ROWS", (sampled,) * 3)
-    with closing(Workspace()) as workspace, closing(Database(workspace.resources)) as database:
+    with closing(Workspace(threads)) as workspace, closing(Database(workspace.resources)) as database:
         sources = loader.Loader(database, reading or Reading()).load(find_files([str(path)], workspace.scratch)).sources
-        query = "select to_json(r) from records as r order by source_id, position, choice, request_id, r"
-        found = [json.loads(text) | {"is_doubtful": None} for (text,) in database.each_row(query)]
+        in_order = "select to_json(r) from records as r order by source_id, position, choice, request_id, r"
+        found = [json.loads(text) | {"is_doubtful": None} for (text,) in database.each_row(in_order)]
     return found, {source.name: [getattr(source, key) for key in ACCOUNT] for source in sources}, by_duckdb
 
 
@@ -191,9 +189,9 @@ def assert_alike(folder, monkeypatch, for_duckdb, reading=None):
     ("layout", "names"),
     [
         ("lines", list(LOGS)),
-        ("gzip", ["chat"]),
+        ("gzip", ["decisions"]),
         ("array", ["decisions", "gemini"]),
-        ("csv", ["spend_logs", "openrouter"]),
+        ("csv", ["decisions", "spend_logs"]),
         ("parquet", ["decisions", "wrapped"]),
     ],
 )
@@ -204,15 +202,15 @@ def test_both_paths_agree(layout, names, monkeypatch):
     assert len(assert_alike("logs", monkeypatch, {*names} & {*FOR_DUCKDB})) > 50 * len(names)
 
 
-@pytest.mark.parametrize("name", FOR_DUCKDB)
-def test_one_odd_row_gives_the_records_that_it_gives_alone(name, monkeypatch):
+@pytest.mark.parametrize("seed", range(6))
+def test_one_odd_row_gives_the_records_that_it_gives_alone(seed, monkeypatch):
     """Each odd row lies alone in its batch, so that only the strict read can notice it."""
     monkeypatch.setattr(batches, "_BLOCK", 1)
     monkeypatch.setattr(batches, "BATCH_BYTES", 1)
-    rng, usual = random.Random(f"{name} {SEED}"), rows_of(name)
+    rng, usual = random.Random(f"{seed} {SEED}"), rows_of("decisions")
     odd = [odd_row(copy_of(rng.choice(usual), 1000 + i), rng) for i in range(ODD_ROWS)]
     write("logs/sample", [copy_of(usual[i % len(usual)], i) for i in range(SAMPLE + 1)])
-    write("logs/sample", Path("logs/sample").read_text() + jsonl(row for row in odd if not Streams().feed(row, None)))
+    write("logs/sample", Path("logs/sample").read_text() + jsonl(odd))
     own = batches.own_batches
 
     def sample_first(load, template, scratch):
@@ -224,7 +222,7 @@ def test_one_odd_row_gives_the_records_that_it_gives_alone(name, monkeypatch):
             replace(load, opened=replace(load.opened, content=load.opened.content[len(head) :])), template, scratch
         )
 
-    monkeypatch.setattr(fast, "own_batches", sample_first)
+    monkeypatch.setattr(flat, "own_batches", sample_first)
     assert_alike("logs", monkeypatch, ["sample"])
 
 
@@ -256,24 +254,27 @@ def test_many_odd_rows_get_a_wider_plan(monkeypatch):
     monkeypatch.setattr(loader, "MANY_ODD_ROWS", 50)
     write("logs/a", [call(i, **{"maxTokens": 9} if i > 2 * SAMPLE else {}) for i in range(200)])
     through_python = []
-    calls = loader.Loader._through_python
-    monkeypatch.setattr(loader.Loader, "_through_python", lambda *given: (through_python.append(1), calls(*given)))
+    monkeypatch.setattr(general.GeneralReader, "read", lambda *_: through_python.append(1))
     found, _, _ = read("logs", SAMPLE, monkeypatch)
     assert ([row["max_output_units"] for row in found].count(9), through_python) == (175, [])
 
 
 def test_both_paths_agree_on_mapped_fields(monkeypatch):
     rng = random.Random(0)
-    write("logs/litellm", as_lines(made_up_rows("litellm", rng), rng))
-    fields = {"route_id": FieldPath(("nowhere", "response.choices[-1].finish_reason"), pattern="^(..)")}
-    labels = {"file": FieldPath(("$file",)), "size": FieldPath(("response.usage.prompt_tokens",))}
-    records = assert_alike("logs", monkeypatch, ["litellm"], Reading(fields=fields, labels=labels))
+    rows = [call(i, rng.choice(["stop", "length"])) for i in range(120)]
+    rows = [row | {"meta": {"ends": {"last": row["native_reason"]}, "size": i}} for i, row in enumerate(rows)]
+    write(
+        "logs/flat", as_lines([odd_row(row, rng) if i > SAMPLE and i % 2 else row for i, row in enumerate(rows)], rng)
+    )
+    fields = {"route_id": FieldPath(("nowhere", "meta.ends.last"), pattern="^(..)")}
+    labels = {"file": FieldPath(("$file",)), "size": FieldPath(("meta.size",))}
+    records = assert_alike("logs", monkeypatch, ["flat"], Reading(fields=fields, labels=labels))
     assert {"le", "st"} < {record["route_id"] for record in records}
 
 
 def test_a_late_stream_is_folded_with_its_last_piece(monkeypatch):
     write("logs/gemini", [*[gemini("STOP")] * 2 * SAMPLE, gemini(None), gemini("MAX_TOKENS")])
-    records = assert_alike("logs", monkeypatch, ["gemini"])
+    records = assert_alike("logs", monkeypatch, [])
     assert [record["native_reason"] for record in records] == ["STOP"] * 2 * SAMPLE + ["MAX_TOKENS"]
 
 
@@ -286,7 +287,7 @@ def test_batched_files_agree(monkeypatch):
         lines += b'\n{"id": "cut", "a": {"b": 1}' * (i == 4)
         write(f"logs/{i:02}", gzip.compress(lines) if i % 4 else lines)
     monkeypatch.setattr(loader, "_MOST_BYTES_HELD", 200_000)
-    records = assert_alike("logs", monkeypatch, ["00", "01"], Reading(labels={"file": FieldPath(("$file",))}))
+    records = assert_alike("logs", monkeypatch, ["00", "03"], Reading(labels={"file": FieldPath(("$file",))}))
     assert len({record["labels"]["file"] for record in records}) == 60
 
 
@@ -319,3 +320,48 @@ def test_a_load_too_large_for_memory_is_compressed_to_disk_with_the_same_records
     assert (was_on_disk, is_on_disk) == (False, True)
     assert compressed == in_memory
     assert compressed[0][0].bad_values == {"output_units": [14, 9000]}
+
+
+@pytest.mark.parametrize(("layout", "sampled"), [("lines", SAMPLE), ("lines", 10**6), ("array", SAMPLE)])
+def test_workers_give_the_records_of_one_process(layout, sampled, monkeypatch):
+    """Parts are a few rows long, so that streams, damage and wrapped lines lie across their edges."""
+    for name in LOGS:
+        rng = random.Random(f"workers {name} {SEED}")
+        write(f"logs/{name}", LAYOUTS[layout](made_up_rows(name, rng, count=60), rng))
+    alone = read("logs", sampled, monkeypatch, threads=1)
+    monkeypatch.setattr(general, "WORTH_WORKERS", 0)
+    monkeypatch.setattr(general, "PART_BYTES", 2000)
+    answers, ask = [], general.Workers._ask
+    monkeypatch.setattr(general.Workers, "_ask", lambda *given: (answers.append(it := ask(*given)), it)[1])
+    assert read("logs", sampled, monkeypatch, threads=3) == alone
+    assert sum(answer is not None for answer in answers) > 50
+    assert None in answers  # a part that held a piece of a stream
+
+
+def test_workers_that_die_cost_only_time(monkeypatch):
+    write("logs/a", [chat(f"chat-{i:012}", "length") for i in range(200)])
+    alone = read("logs", SAMPLE, monkeypatch, threads=1)
+    monkeypatch.setattr(general, "WORTH_WORKERS", 0)
+    monkeypatch.setattr("sys.executable", "true")
+    assert read("logs", SAMPLE, monkeypatch, threads=2) == alone
+
+
+@pytest.mark.parametrize("others", [8, 3008])
+def test_a_body_means_the_same_in_a_file_of_any_size(others):
+    filtered = chat("chat-filtered", "content-filter")
+    filtered["choices"][0]["native_finish_reason"] = "end_turn"
+    found = records(write("log", [*(chat(f"chat-{i:012}", "stop") for i in range(others)), filtered]))
+    assert [row["state"] for row in found if row["request_id"] == "chat-filtered"] == ["policy_terminal"]
+
+
+@pytest.mark.parametrize("duckdb_refuses", [True, False])
+def test_the_strict_read_is_used_only_if_it_is_seen_to_refuse_another_key(duckdb_refuses, monkeypatch):
+    write("logs/a", [call(i, **{"maxTokens": 9} if i == 150 else {}) for i in range(200)])
+    lenient = sql("load/read:strict").replace("sample_size = 1,", "sample_size = 1, ignore_errors = true,")
+    if not duckdb_refuses:
+        monkeypatch.setattr(query, "sql", lambda name: lenient if name.endswith("strict") else sql(name))
+    tried, insert = [], flat.FlatReader._insert
+    monkeypatch.setattr(flat.FlatReader, "_insert", lambda *given: (tried.append(given[2]), insert(*given))[1])
+    found, _, _ = read("logs", SAMPLE, monkeypatch)
+    assert [row["max_output_units"] for row in found].count(9) == 1
+    assert tried == ["strict"] * duckdb_refuses + ["tolerant"]

@@ -177,7 +177,7 @@ CASES = [
     ("unknown_action", "warning", on("violations", calls(1, selected_action="ponder"))),
     ("rerun_upper_bound", "warning", on("records", calls(1, "length"), options="--unrecovered")),
     ("waiver_expired", "warning", on("violations", ACCEPTED_CUT, config=OLD_WAIVER)),
-    ("rules_summary", "note", on("review", calls(3))),
+    ("rules_summary", "note", on("review", calls(3, selected_action="accept"))),
     ("stale_logs", "warning", on("review", calls(3), options="--until 2026-09-20")),
     ("nothing_to_review", "warning", on("review", UNTIMED)),
     ("route_silent", "warning", on("review", lambda: hourly(6) + hourly(2, route_id="gone"))),

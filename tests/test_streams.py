@@ -6,7 +6,7 @@ import json
 import pytest
 from support import pick, records, write
 
-from audit.ingest.load.streams import Streams, fold, is_stream_event
+from audit.ingest.load.general.streams import Streams, fold, is_stream_event
 
 DONE = {"type": "done"}
 ERROR = {"error": {"code": "overloaded", "message": "secret"}}

@@ -9,6 +9,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -59,6 +60,13 @@ class Database:
             memory=resources.memory_limit or f"{memory_mb}MB",
         )
 
+    def sibling(self) -> Database:
+        """A second connection, with its own zone, macros and temporary tables. The two share one limit on memory."""
+        other = copy(self)
+        other._connection, other._defined, other._path = self._connection.cursor(), set(), ":memory:"
+        other.execute("set enable_progress_bar = false")
+        return other
+
     def close(self) -> None:
         self._is_open = False
         with _explained():
@@ -90,7 +98,7 @@ class Database:
             self.execute(f"set variable {identifier(name)} = $value", value=value)
 
     def set_zone(self, zone: str) -> None:
-        self.execute("set TimeZone = $zone", zone=zone)
+        self.execute("set session TimeZone = $zone", zone=zone)
 
     def fetch(self, statement: str, **values: object) -> list[Row]:
         result = self.execute(statement, **values)
@@ -137,11 +145,11 @@ class Database:
         """A database that holds only a statement's rows, as `decisions`. Locking it leaves this one as it was."""
         file = Path(tempfile.mkdtemp(dir=self.resources.scratch)) / "decisions.parquet"
         self.execute(f"copy ({statement}) to $file (format parquet, compression lz4)", file=str(file), **values)
-        copy = Database(self.resources)
-        copy.set_zone(zone)
-        copy.run("store/session:open_copy", file=str(file))
-        copy.run("store/session:lock_down")
-        return copy
+        locked = Database(self.resources)
+        locked.set_zone(zone)
+        locked.run("store/session:open_copy", file=str(file))
+        locked.run("store/session:lock_down")
+        return locked
 
     def copy_to(self, file: Path, while_empty: Callable[[], None]) -> None:
         """Write every table to a new file."""

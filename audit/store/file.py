@@ -23,6 +23,7 @@ from audit.store.additions import apply_additions, work_out_additions
 from audit.store.database import Database, as_json, damaged_store, literal_path
 from audit.store.derived import KEPT_IN_A_STORE, mark_copies
 from audit.store.library import Library
+from audit.store.sql import sql
 from audit.store.tables import VERSION, add_missing_columns, create_tables
 
 _APPLICATION = "truncation-audit"
@@ -150,26 +151,25 @@ class StoreFile:
 
     def add(
         self,
-        staged: Path,
+        staged: Path | list[str],
         sources: Sequence[Source],
         staged_ids: Sequence[int],
         replaced: Sequence[int],
         superseded: Sequence[tuple[Source, Source]] = (),
     ) -> int:
-        """Add whole sources from a Parquet file and drop those that they replace, all or nothing.
+        """Add whole sources and drop those that they replace, all or nothing.
 
+        ``staged`` is a Parquet file, or the filled columns of the load on a sibling connection.
         Of each pair in ``superseded``, the older source loses the calls that the newer one holds too.
         Returns the number of records kept, which leaves out any from before the last pruning.
         """
         database = self.database
         with database.transaction():
             database.run("store/file:drop_sources", source_ids=list(replaced))
-            added: int = database.row(
-                "store/file:add_records",
-                file=literal_path(staged, database.resources.scratch),
-                staged_ids=list(staged_ids),
-                source_ids=[source.source_id for source in sources],
-            )["Count"]
+            ids = {"staged_ids": list(staged_ids), "source_ids": [source.source_id for source in sources]}
+            file = literal_path(staged, database.resources.scratch) if isinstance(staged, Path) else None
+            adding = sql("store/file:add_records").format(staged=sql(f"store/file:from_{'worker' if file else 'load'}"))
+            added: int = database.fetch(adding, file=file, columns=staged, **ids)[0]["Count"]
             details = [vars(source) | {"store_version": VERSION} for source in sources]
             database.run("store/file:add_sources", sources=as_json(details))
             for older, newer in superseded:

@@ -7,7 +7,6 @@
 -- signs: key+status.code+!route+!route_id+!timestamp+!model
 -- signs: metadata.key+response.candidates+!route+!timestamp metadata.key+error.code+!route+!timestamp+!model
 -- body: response.body result.message response modelOutput
--- bulk: yes
 -- reads custom_id: custom_id key recordId metadata.key
 -- reads timestamp: processed_time
 -- reads http_status: response.status_code

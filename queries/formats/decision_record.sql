@@ -1,7 +1,6 @@
 -- The usual names: a decision record, any flat log, and the keys around a provider's body in an unknown envelope.
 -- Every field is also read under its own name, which comes first.
 --
--- bulk: yes
 -- reads timestamp: ts time created_at created start_time @timestamp datetime_utc request_time datetime
 -- reads timestamp: request_datetime
 -- reads request_id: id

@@ -3,7 +3,6 @@
 --
 -- signs: call_type+response_cost call_type+spend call_type+startTime
 -- body: response
--- bulk: yes
 -- reads timestamp: startTime
 -- reads request_id: request_id id
 -- reads route_id: model_group

@@ -1,7 +1,6 @@
 -- OpenRouter's activity export, whose columns vary, and its API's generation records.
 --
 -- signs: model_permaslug finish_reason_raw finish_reason_normalized tokens_completion native_tokens_completion
--- bulk: yes
 -- reads timestamp: created_at
 -- reads request_id: generation_id id
 -- reads route_id: api_key_name app_name

@@ -4,6 +4,7 @@
 --
 -- signs: spanId+attributes context.span_id+attributes spanContext+attributes
 -- signs: attributes.gen_ai.operation.name attributes.gen_ai.system+body attributes.openinference eventName+body
+-- signs: spanId+traceId+startTimeUnixNano+name+!gen_ai+!content
 -- within otlp: scopeSpans instrumentationLibrarySpans scopeLogs
 -- body: attributes.output.value attributes.mlflow.spanOutputs attributes.langfuse.observation.output
 -- body: attributes.langfuse.observation.metadata attributes.llm.* attributes.response_data

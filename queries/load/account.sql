@@ -6,8 +6,18 @@
 set enable_optimistic_write = false;
 set checkpoint_threshold = '1000TB';
 pragma disable_checkpoint_on_shutdown;
-attach $file as loaded (row_group_size 16384, recovery_mode no_wal_writes);
-use loaded;
+attach $file as "audit/load" (row_group_size 16384, recovery_mode no_wal_writes);  -- no store's file has this name
+use "audit/load";
+
+-- query: before_keeping
+-- Those settings are shared with a store that is open beside the load.
+reset enable_optimistic_write;
+reset checkpoint_threshold;
+
+-- query: detach
+-- Forget the load, and write none of it.
+detach database if exists "audit/load";
+pragma enable_checkpoint_on_shutdown;
 
 -- query: compress
 -- From now on, compress rows into the file as they come. Spilled ones would be written out again after each query.
@@ -42,10 +52,6 @@ order by source_id;
 -- query: drop_rows
 -- Forget the rows of $source_id at $positions, a JSON array, which Python will read again.
 delete from records where source_id = $source_id and position in (select unnest($positions::json::bigint[]));
-
--- query: drop_rest
--- Forget the rows of $source_id from $position on, which Python will read again.
-delete from records where source_id = $source_id and position >= $position;
 
 -- query: count
 -- One row per source.

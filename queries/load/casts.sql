@@ -146,7 +146,7 @@ end;
 create or replace temp macro as_time(x, first_try) as
     case when x is not null then coalesce(plausible(first_try), [from_unusual_time(text) for text in [with_year_first(tidied_time(x))]][1]) end;
 
--- Under a vague name such as `time`, a small number is how long the call took. DURATION, in calls.py, is the same.
+-- Under a vague name such as `time`, a small number is how long the call took. DURATION, in general/fields.py, is the same.
 create or replace temp macro unless_duration(x) as
     case when x[5] = '-' or not regexp_full_match(x, '(\d{1,7}|[^2]\d{7}|\d{9})(\.\d+)? ?(ms|s)?') then x end;
 

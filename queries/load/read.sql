@@ -17,7 +17,8 @@ from read_json(
 
 -- query: strict
 -- The rows of a batch. DuckDB takes the keys from its first row, the plan's template, and fails on any other key at any
--- depth, and on a damaged line. It does that only for a single file, and only if every column is used.
+-- depth, and on a damaged line. It does that only for a single file, and only if every column is used. This is not
+-- documented, so each plan is first tried on a row that must fail.
 select coalesce("audit source"::integer, $source_id, error('a row has no source')) as "audit source id", *
 from read_json(
     $files, format = 'newline_delimited', compression = 'uncompressed', records = true, sample_size = 1,
@@ -45,10 +46,11 @@ where "audit source" is distinct from 'VARCHAR'
 -- The distinct structures of the JSON texts in $examples, less the members that $patch removes.
 select distinct structure_of(text, $patch) as structure from (select unnest($examples::json::varchar[]) as text)
 
--- query: digests
--- What _bodies.sql makes of each body in $examples, a JSON array. One row each, in order.
-select digest(body) as digest
-from (select json_transform(unnest($examples::json::json[]), $structure) as body)
+-- query: names_given
+-- The names that $selects give to a value, as DuckDB parses them. One row.
+select list(distinct atom ->> '$') as names
+from (select unnest($selects::varchar[]) as text), json_tree(json_serialize_sql(text))
+where key in ('alias', 'key')
 
 -- query: parquet
 -- The rows of Parquet files that share one schema.

@@ -5,11 +5,10 @@
 select
     * replace (coalesce(timestamp, outer_time) as timestamp),
     true as opens_row,
-    true as has_every_reason,
     case when native_reason is null and other_reason is null and coalesce(model_alias, route_id) <> ''
         then output_units <> '' or http_status[1] in ('4', '5') or not means_no_error(error_code)
     end as needs_no_reason
-from derived
+from earlier
 
 -- query: of_bodies
 with choices as (
@@ -19,7 +18,7 @@ with choices as (
         unnest(range(coalesce(len(body.choices), 1))) as place,
         -- One usage figure cannot be shared out among several choices.
         coalesce(len(body.choices) <= 1, true) as is_single
-    from derived
+    from earlier
 )
 
 select * replace (
@@ -45,13 +44,8 @@ select * replace (
         nullif(item.hint, 'tool_call'), if(ending_hint = 'limit' or body.error is null, ending_hint, 'errored'), item.hint
     ) as ending_hint,
     coalesce(choice, if(body.choices is null, null, item.choice::varchar)) as choice,
-    if(body.is_embedding, 'false', is_call::varchar) as is_call,
-    is_odd or (is_odd is not null and body.is_stream is true) as is_odd
+    if(body.is_embedding, 'false', is_call::varchar) as is_call
 ),
     place = 0 as opens_row,
-    case when item.reason is null and other_reason is null and coalesce(model_alias, route_id, custom_id) <> ''
-        then (body is null and output_units <> '') or http_status[1] in ('4', '5') or not means_no_error(error_code)
-            or body.error is not null
-    end as needs_no_reason,
-    is_single or list_bool_and([other.reason <> '' and other.reason is not null for other in body.choices]) as has_every_reason
+    null::boolean as needs_no_reason
 from choices

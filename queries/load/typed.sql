@@ -15,13 +15,12 @@ select
     case
         when is_odd is null then false
         when is_odd then true
-        when not converted.is_call::boolean then model_alias is null
         -- The test for a blank is slow, and DuckDB would not keep the order of an OR.
-        when has_every_reason and native_reason in ('end_turn', 'stop', 'tool_calls', 'tool_use', 'length') then false
+        when native_reason in ('end_turn', 'stop', 'tool_calls', 'tool_use', 'length') then false
         -- It may hold the reasons of several choices.
         when regexp_matches("native_reason text", '[,;|]|\w \w') then true
-        when has_every_reason and strlen(native_reason) > 9 then false
-        when has_every_reason and not is_blank(native_reason) then false
-        else (has_every_reason and native_reason is null and needs_no_reason) is not true
+        when strlen(native_reason) > 9 then false
+        when not is_blank(native_reason) then false
+        else (native_reason is null and needs_no_reason) is not true
     end as is_doubtful
 from converted

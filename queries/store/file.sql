@@ -32,11 +32,19 @@ select details from sources order by source_id;
 -- Which sources went in before the store had version $version? One row each. Version 1 did not note its number.
 select details ->> 'digest' as digest from sources where coalesce((details ->> 'store_version')::integer, 1) < $version;
 
+-- query: from_load
+-- The records of a load in this process, of which only $columns can hold a value.
+select columns(lambda name: list_contains($columns, name)) from "audit/load".records
+
+-- query: from_worker
+-- Those that a cluster's worker wrote to $file.
+from read_parquet($file, hive_partitioning = false)
+
 -- query: add_records
 -- Add the staged records of $staged_ids under the store's own $source_ids. What was pruned stays out.
 insert into records by name
 select * replace ($source_ids[list_position($staged_ids, source_id)] as source_id)
-from read_parquet($file, hive_partitioning = false)
+from ({staged})
 where list_contains($staged_ids, source_id)
     and coalesce(timestamp >= (select value::timestamptz from meta where key = 'pruned_before'), true);
 

@@ -6,7 +6,10 @@ from audit.endings.bodies.values import Object, as_object, first, has, index_of,
 
 _CHUNK = "chat.completion.chunk"
 _OBJECTS = ("chat.completion", "text_completion", _CHUNK)
-_HINT_OF = (("length", "limit"), ("content_filter", "restricted"), ("error", "errored"), ("tool_calls", "tool_call"))
+_HINT_OF = (
+    *(("length", "limit"), ("content_filter", "restricted"), ("content-filter", "restricted")),
+    *(("error", "errored"), ("tool_calls", "tool_call"), ("tool-calls", "tool_call")),
+)
 
 
 def choices(body: Object) -> Choices | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from audit.core.errors import AuditError
-from audit.ingest.keep.staging import Staged, Task, stage
+from audit.ingest.keep.staging import Staged, Task, stage_as_file
 from audit.store.sql import names_in, sql
 
 _CONNECT_SECONDS = 10
@@ -107,7 +107,7 @@ def _stage_on_worker(task: Task, loader_digest: str) -> Staged:
     for path in (task.folder, *(file.path for file in task.files)):
         if not path.exists():
             raise AuditError(f"a worker cannot see {path}; logs and --staging must have the same path on every machine")
-    return stage(task)
+    return stage_as_file(task)
 
 
 @cache

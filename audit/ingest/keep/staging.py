@@ -1,4 +1,4 @@
-"""One share of an ingest: the loader's rows as sanitized Parquet. It runs alike here and on a cluster's worker."""
+"""One share of an ingest: loaded beside the store, or by a cluster's worker, which hands it over as Parquet."""
 
 import hashlib
 import re
@@ -6,12 +6,13 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from audit.config import Reading
 from audit.core.accounts import Source
+from audit.core.errors import AuditError
 from audit.core.scratch import Scratch
 from audit.core.workspace import Resources
 from audit.ingest.load.account import Loaded
@@ -55,7 +56,7 @@ class Task:
 
 @dataclass
 class Staged:
-    path: Path | None = None
+    records: Path | list[str] | None = None  # as `StoreFile.add` takes them
     loaded: Loaded = field(default_factory=Loaded)
     unchanged: dict[str, str] = field(default_factory=dict)  # name -> digest
     extends: dict[int, list[str]] = field(default_factory=dict)  # digests of the stored files that it extends
@@ -78,19 +79,41 @@ def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iter
         yield share
 
 
-def stage(task: Task, scratch: Path | None = None) -> Staged:
-    if scratch is None:
-        with Scratch() as own:
-            return stage(task, own.path)
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        unpacked = unpack(task.files, Path(folder))
-        staged = _stage_files(replace(task, files=unpacked.files), Path(folder))
+def stage_as_file(task: Task) -> Staged:
+    with Scratch() as own, closing(Database(Resources(own.path, task.threads, task.memory_limit))) as database:
+        staged = _stage(task, database)
+        if staged.records:
+            # A task that is run again, after its worker died, must not meet the first try's half-written file.
+            columns, staged.records = staged.records, task.folder / f"{uuid.uuid4().hex}.parquet"
+            database.run("load/read:stage", file=str(staged.records), columns=columns)
+    return staged
+
+
+@contextmanager
+def staged_beside(store: Database, task: Task) -> Iterator[Staged]:
+    with tempfile.TemporaryDirectory(dir=store.resources.scratch) as folder:
+        try:
+            with closing(store.sibling()) as database:
+                database.resources = replace(store.resources, scratch=Path(folder))
+                try:
+                    staged = _stage(task, database)
+                finally:
+                    store.run("load/account:before_keeping")
+            yield staged
+        finally:
+            with suppress(AuditError):  # a fatal error has closed the database, and is the one to report
+                store.run("load/account:detach")
+
+
+def _stage(task: Task, database: Database) -> Staged:
+    unpacked = unpack(task.files, database.resources.scratch)
+    staged = _stage_files(replace(task, files=unpacked.files), database)
     staged.loaded.passed_over += unpacked.refused
     staged.loaded.excuse_other_tables(file for file in unpacked.files if file.name in staged.unchanged)
     return staged
 
 
-def _stage_files(task: Task, scratch: Path) -> Staged:
+def _stage_files(task: Task, database: Database) -> Staged:
     staged = Staged()
     held = set() if task.reread else {known.digest for known in task.known}
     # Only up to the size first seen, since a live log may grow while it is read.
@@ -104,12 +127,9 @@ def _stage_files(task: Task, scratch: Path) -> Staged:
     fresh = [file for file in task.files if digests[file] not in held]
     if not fresh:
         return staged
-    with closing(Database(Resources(scratch, task.threads, task.memory_limit))) as database:
-        loader = Loader(database, task.reading)
-        staged.loaded = loader.load(fresh)
-        # A task that is run again, after its worker died, must not meet the first try's half-written file.
-        staged.path = task.folder / f"{uuid.uuid4().hex}.parquet"
-        database.run("load/read:stage", file=str(staged.path), columns=loader.table.filled)
+    loader = Loader(database, task.reading)
+    staged.loaded = loader.load(fresh)
+    staged.records = loader.table.filled
     by_name = {file.name: file for file in fresh}
     for source in staged.loaded.sources:
         file = by_name[source.name]

@@ -1,7 +1,7 @@
 """One ingest: add, replace, remove and prune a store's sources."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,7 +12,7 @@ from audit.core.accounts import Coverage, FileOutcome, Ingested, Source
 from audit.core.errors import AuditError
 from audit.core.workspace import Workspace
 from audit.ingest.keep.merge import Merger
-from audit.ingest.keep.staging import Known, Staged, Task, shares, stage
+from audit.ingest.keep.staging import Known, Staged, Task, shares, staged_beside
 from audit.ingest.load.formats import OUTER, formats
 from audit.ingest.open.files import InputFile, find_files
 from audit.store.file import StoreFile
@@ -116,18 +116,21 @@ class Update:
         """Returns the stored source of each unchanged file, by the file's name."""
         workspace.progress.begin("Reading", sum(file.size for file in files))
         unchanged: dict[str, Source] = {}
-        for task, staged in self._staged(workspace, files, merger):
-            # Noted first, so that neither an error nor a crash lets the store pass for complete.
-            merger.store.note_unread((), staged.loaded.unread)
-            staged.loaded.require_everything(self.strict)
-            unchanged |= {
-                name: merger.held[digest] for name, digest in staged.unchanged.items() if digest in merger.held
-            }
-            if staged.loaded.sources:
-                merger.store.keep_reading(self.reading)
-            merger.merge(staged)
-            merger.store.note_unread({file.name for file in task.files if not file.path.is_dir()}, staged.loaded.unread)
-            workspace.progress.advance(sum(file.size for file in task.files))
+        with closing(self._staged(workspace, files, merger)) as staged_shares:
+            for task, staged in staged_shares:
+                # Noted first, so that neither an error nor a crash lets the store pass for complete.
+                merger.store.note_unread((), staged.loaded.unread)
+                staged.loaded.require_everything(self.strict)
+                unchanged |= {
+                    name: merger.held[digest] for name, digest in staged.unchanged.items() if digest in merger.held
+                }
+                if staged.loaded.sources:
+                    merger.store.keep_reading(self.reading)
+                merger.merge(staged)
+                merger.store.note_unread(
+                    {file.name for file in task.files if not file.path.is_dir()}, staged.loaded.unread
+                )
+                workspace.progress.advance(sum(file.size for file in task.files))
         if merger.loaded.has_unread_named_log:  # it stops the command, but only once the sound files are stored
             merger.store.derive_tables()
             merger.loaded.require_logs()
@@ -135,7 +138,7 @@ class Update:
             merger.loaded.require_logs()
         return unchanged
 
-    def _staged(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> Iterator[tuple[Task, Staged]]:
+    def _staged(self, workspace: Workspace, files: list[InputFile], merger: Merger) -> Generator[tuple[Task, Staged]]:
         known, resources = [Known.of(source) for source in merger.held.values()], workspace.resources
 
         def task(share: list[InputFile], folder: Path, threads: int | None) -> Task:
@@ -143,7 +146,9 @@ class Update:
 
         if not self.cluster:
             for share in shares(files, at_least=8, smallest=4 << 20):
-                yield (local := task(share, workspace.scratch, resources.threads)), stage(local, workspace.scratch)
+                local = task(share, workspace.scratch, resources.threads)
+                with staged_beside(merger.store.database, local) as staged:
+                    yield local, staged
             return
         from audit.ingest.keep.cluster import connected
 

@@ -7,8 +7,8 @@ from audit.config import Reading
 from audit.core.accounts import Source, Unread
 from audit.core.errors import AuditError
 from audit.core.fields import FIELDS
-from audit.ingest.load.calls import Tally
 from audit.ingest.load.formats import RECORD, RESPONSE, STREAM
+from audit.ingest.load.general.calls import Tally
 from audit.ingest.load.paths import FILE_NAME
 from audit.ingest.open.documents import HasNoCalls, NotALog
 from audit.ingest.open.files import TABLE, InputFile

@@ -5,7 +5,6 @@
     -- holds: KEY...             lists of further calls inside it
     -- reads FIELD: PATH...      where a field lies; the first path with a value wins
     -- uses NAME: PATH...        another value, for the file's own SELECT
-    -- bulk: yes                 its rows are plain enough for DuckDB to read a large file by itself
     -- within NAME: KEY...       its name where it lies under one of these keys
 
 A path may begin with `../` to look in the enclosing objects, end with `?` to give only whether there is a value, and
@@ -20,7 +19,7 @@ from audit.core.errors import AuditError, not_one_of
 from audit.core.fields import FIELDS, USUAL_LABELS
 from audit.core.phrases import squashed
 from audit.core.rows import Row
-from audit.ingest.load.paths import PathTree, segments, values_at
+from audit.ingest.load.paths import PathTree
 from audit.store.sql import declarations, names_in, sql
 
 RECORD, RESPONSE, STREAM = "decision_record", "response", "stream"
@@ -30,29 +29,17 @@ INNER_FIELDS = (
     *("labels", *USUAL_LABELS, "user", "outer_time", "response_id", "output_began", "logged_by", "reason_rewritten"),
     *("is_call", *DERIVED_FROM),
 )
-OUTER = "../"
-
-
-@dataclass(frozen=True)
-class Sign:
-    steps: tuple[str, ...]
-    value: str | None
-    is_negated: bool
-
-    def holds(self, row: Row) -> bool:
-        values = (value for value in values_at(row, self.steps) if value != "null")  # as a dump to text writes it
-        return self.is_negated != any(self.value is None or str(value).lower() == self.value for value in values)
+OUTER, BODY = "../", "body"
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
-    signs: tuple[tuple[Sign, ...], ...] = field(compare=False)
+    signs: tuple[tuple[str, ...], ...] = field(compare=False)
     bodies: tuple[str, ...] = field(compare=False)
     holds: tuple[str, ...] = field(compare=False)
     paths: dict[str, list[str]] = field(compare=False)  # by the name that it reads or uses
     select: str = field(compare=False)
-    is_bulk: bool = field(compare=False)
     within: dict[str, str] = field(compare=False)
 
     @property
@@ -61,11 +48,12 @@ class Format:
 
     @cached_property
     def trees(self) -> tuple[PathTree, PathTree]:
-        """Its paths in the object itself, and those in the enclosing ones."""
+        """Its paths in the object itself, with those of its bodies, and its paths in the enclosing objects."""
         own, outer = PathTree(), PathTree()
-        for name, paths in self.paths.items():
+        for name, paths in {**self.paths, BODY: self.bodies}.items():
             for rank, path in enumerate(paths):
-                (outer if path.startswith(OUTER) else own).add(name, rank, path.removeprefix(OUTER))
+                for tree in (own, outer) if path.startswith(OUTER) else (own,):
+                    tree.add(name, rank, path.removeprefix(OUTER))
         return own, outer
 
 
@@ -73,9 +61,7 @@ class Format:
 def formats() -> dict[str, Format]:
     declared = {name: _declared(name) for name in names_in("formats") if not name.startswith("_")}
     # A body in an unknown envelope, whole or streamed, gets the usual names around it.
-    return declared | {
-        name: replace(declared[RECORD], name=name, is_bulk=name == RESPONSE) for name in (RESPONSE, STREAM)
-    }
+    return declared | {name: replace(declared[RECORD], name=name) for name in (RESPONSE, STREAM)}
 
 
 def format_named(name: str) -> Format:
@@ -94,21 +80,38 @@ def usual_names() -> dict[str, str]:
 
 
 def envelope_of(row: Row) -> Format | None:
-    return next((format for format, signs in _possible(tuple(row)) if all(sign.holds(row) for sign in signs)), None)
+    possible, tree = _possible(tuple(row))
+    if not possible:
+        return None
+    facts = set()
+    for ends, value in tree.read(row, []):
+        if value != "null":  # as a dump to text writes it
+            for sign, _, path, _ in ends:
+                if sign == path or sign == f"{path}={str(value).lower()}":
+                    facts.add(sign)
+    for format, needed, barred in possible:
+        if needed <= facts and barred.isdisjoint(facts):
+            return format
+    return None
 
 
 @lru_cache(maxsize=4096)
-def _possible(keys: tuple[str, ...]) -> list[tuple[Format, tuple[Sign, ...]]]:
+def _possible(keys: tuple[str, ...]) -> tuple[list[tuple[Format, set[str], set[str]]], PathTree]:
+    """The formats that an object with these keys may have, each with signs that it must and must not show."""
     present = {squashed(str(key)) for key in keys}
     reasons = present & {squashed(path) for path in formats()[RECORD].paths["native_reason"]}
-    return [
-        (format, signs)
+    possible = [
+        (format, {sign for sign in signs if sign[0] != "!"}, {sign[1:] for sign in signs if sign[0] == "!"})
         for format in formats().values()
         for signs in format.signs
-        if all(sign.is_negated or squashed(sign.steps[0]) in present for sign in signs)
+        if all(sign[0] == "!" or squashed(re.split(r"[.=\[]", sign)[0]) in present for sign in signs)
         # A tool's export to which someone has added the reason is read by its usual names.
         and reasons <= format.trees[0].branches.keys()
     ]
+    tree = PathTree()
+    for sign in {sign for _, needed, barred in possible for sign in needed | barred}:
+        tree.add(sign, 0, sign.partition("=")[0])
+    return possible, tree
 
 
 def _declared(name: str) -> Format:
@@ -130,25 +133,13 @@ def _declared(name: str) -> Format:
         # A table that was flattened joins the keys with underscores.
         for listed in paths.values():
             listed += [path.replace(".", "_") for path in listed if path.startswith(("usage.", "gen_ai."))]
-    signs = tuple(tuple(map(_sign, words.split("+"))) for words in lines.get("signs", "").split())
-    select = re.sub(r"(?m)^--.*\n", "", sql(f"formats/{name}")).strip() or "from raw"
-    return Format(
-        name,
-        signs,
-        tuple(lines.get("body", "").split()),
-        tuple(lines.get("holds", "").split()),
-        paths,
-        select,
-        "bulk" in lines,
-        within,
-    )
+    signs = tuple(tuple(words.lower().split("+")) for words in lines.get("signs", "").split())
+    select = sql(f"formats/{name}")
+    select += "from raw" if all(line.startswith("--") for line in select.splitlines() if line) else ""
+    bodies, holds = (tuple(lines.get(key, "").split()) for key in ("body", "holds"))
+    return Format(name, signs, bodies, holds, paths, select, within)
 
 
 def _expanded(path: str) -> list[str]:
     start, brace, name = path.removesuffix("}").partition("{")
     return [start + end for end in declarations("formats/_shared")[f"paths {name}"].split()] if brace else [path]
-
-
-def _sign(text: str) -> Sign:
-    path, equals, value = text.removeprefix("!").partition("=")
-    return Sign(segments(path), value.lower() if equals else None, text.startswith("!"))

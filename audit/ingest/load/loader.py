@@ -1,17 +1,16 @@
 """Files into `records`. Each goes one way: open, find the calls, load, account.
 
-There are two readers, which give the same records. The fast one is DuckDB alone: it reads the usual rows of large,
-plain files, and leaves the odd ones. The general one takes those, and all other files, through Python.
+There are two readers, which give the same records. The one in `flat/` is DuckDB alone: it reads the usual rows of large
+logs that have no bodies. The one in `general/` takes their odd rows, and all other files, through Python.
 """
 
 import hashlib
 import json
 import re
-import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import PurePath
 
 from audit.config import Reading
@@ -19,14 +18,17 @@ from audit.core.errors import AuditError, QueryError
 from audit.core.phrases import squashed
 from audit.core.progress import Progress
 from audit.ingest.load.account import FileLoad, Loaded, account
-from audit.ingest.load.calls import CallReader, Tally
-from audit.ingest.load.fast import FastReader
-from audit.ingest.load.formats import usual_names
+from audit.ingest.load.flat.plan import Plan, Planner
+from audit.ingest.load.flat.reader import FlatReader
+from audit.ingest.load.formats import formats, usual_names
+from audit.ingest.load.general.calls import CallReader, Origin, Tally
+from audit.ingest.load.general.finder import Finder
+from audit.ingest.load.general.reader import GeneralReader
+from audit.ingest.load.general.side_files import refuse_side_file
+from audit.ingest.load.general.spool import Spool
 from audit.ingest.load.own_output import refuse_own_output
 from audit.ingest.load.paths import segments
-from audit.ingest.load.plan import Plan, Planner
-from audit.ingest.load.side_files import refuse_side_file
-from audit.ingest.load.spool import Spool
+from audit.ingest.load.statement import spooled
 from audit.ingest.load.table import RecordsTable
 from audit.ingest.open import compression
 from audit.ingest.open.containers import unpack
@@ -34,7 +36,7 @@ from audit.ingest.open.documents import Document, HasNoCalls, NotALog
 from audit.ingest.open.files import TABLE, InputFile, reading_errors
 from audit.ingest.open.layouts import DOCKER, LINES, OpenedFile, open_file
 from audit.ingest.open.pairs import Pairs
-from audit.store.database import Database, as_json
+from audit.store.database import Database, as_json, literal_path
 
 SAMPLED_ROWS = (8, 20_000, 400)  # at least per file, in all, at most per file
 MANY_ODD_ROWS = 20_000  # more than this are worth a second plan, to keep them out of Python
@@ -66,15 +68,18 @@ class Loader:
         """With ``only``, a load of one file keeps just those fields; it still checks every value."""
         self.database, self.reading, self.progress = database, reading, progress or Progress()
         self.positions = positions
-        self.reader, self.spool = CallReader(reading), Spool(database.resources.scratch)
+        self._spool = Spool(database.resources.scratch)
+        self._general = GeneralReader(reading, self._spool, database.row("store/session:resources")["threads"])
         _check(database, reading)
         self.table = RecordsTable(database, reading, only)
-        self._planner = Planner(database, self.reader.finder, reading)
-        self._fast = FastReader(self.table)
+        self._planner = Planner(reading)
+        self._finder = Finder(reading)
+        self._flat = FlatReader(self.table)
         self._groups: dict[Hashable, _Group] = {}
         self._loaded = Loaded()
         self._loads: dict[InputFile, FileLoad] = {}
         self._failed_ids: list[int] = []
+        self._if_no_calls: dict[InputFile, NotALog] = {}
 
     def load(self, files: Sequence[InputFile], on_sample: OnSample | None = None) -> Loaded:
         unpacked = unpack(files, self.database.resources.scratch)
@@ -86,7 +91,7 @@ class Loader:
         self.progress.begin("Reading", sum(file.size for file in files))
         self._names = {PurePath(file.name).name for file in files}
         held = 0
-        with closing(self.spool):
+        with closing(self._general):
             for file in files:
                 with self._passing_over(file):
                     held += self._open(file, on_sample)
@@ -94,8 +99,11 @@ class Loader:
                     held = 0
                     self._read_groups()
             self._read_groups()
-        for format, text in self.spool.text_fields():
-            self.table.insert(format, text, list(self._loads.values()))
+            self._general.finish()
+        self._pass_over_empty(files)
+        for format, (path, names) in self._spool.files.items():
+            text = spooled(literal_path(path, self.database.resources.scratch), names)
+            self.table.insert(formats()[format], text, list(self._loads.values()))
         self.table.make_room_for(())
         self._refuse_garbled_names()
         self._loaded.excuse_other_tables(self._loads)
@@ -129,7 +137,7 @@ class Loader:
         load = self._loads[file] = FileLoad(
             len(self._loads) + len(self._failed_ids), opened, self._head(opened, sample)
         )
-        self.table.expect(file.size, is_packed=opened.codec != compression.PLAIN)
+        self.table.expect(opened.text_size)
         if opened.codec == compression.PARQUET:
             compression.verify(file.name, file.path, opened.codec)
         if not is_whole and (look := self._planner.look_of(opened, sample)):
@@ -138,11 +146,19 @@ class Loader:
             if len(group.sample) < _MOST_EXAMPLES:
                 group.sample += [*sample, *opened.probes()]
             return len(opened.content or b"")
-        self._through_python(load, sample if is_whole else opened.documents())
+        self._if_no_calls[file] = _no_calls(opened, sample)
+        self._general.read(load, sample if is_whole else None, len(sample) == 1 and sample[0].position == 1)
         self._finish(load)
-        if not load.tally.formats:
-            raise _no_calls(opened, sample, load.tally)
         return 0
+
+    def _pass_over_empty(self, files: Sequence[InputFile]) -> None:
+        for file, why in self._if_no_calls.items():
+            if (load := self._loads.get(file)) and not load.tally.formats:
+                with self._passing_over(file):
+                    lines = load.tally.lines_with_unread_reasons
+                    raise _has_unread_reasons(file, min(lines)) if lines else why
+        places = {file: place for place, file in enumerate(files)}
+        self._loaded.passed_over.sort(key=lambda item: places.get(item[0], -1))
 
     def _refuse_garbled_names(self) -> None:
         """A stray byte in a prompt does no harm. In a name, it would merge two routes that differ in an accent."""
@@ -163,15 +179,11 @@ class Loader:
         filled = [document for document in sample if document.value]
         first = min(filled, key=lambda document: isinstance(document.value, Pairs), default=None)
         row = first and first.value
-        if first and (found := self.reader.finder.matches(first)) and not found[0].format.within:
+        if first and (found := self._finder.matches(first)) and not found[0].format.within:
             row = next((frame.value for frame in found[0].frames[1:] if frame.is_one_of_many and frame.key), row)
         if row and opened.file.kind == TABLE:  # a column that is added later is null in the earlier rows
             row = {key: value for key, value in row.items() if value is not None}
         return hashlib.sha256(json.dumps(row, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-    def _through_python(self, load: FileLoad, documents: Iterable[Document], has_other_calls: bool = False) -> None:
-        for format, row in self.reader.calls(load.opened, documents, load.tally, has_other_calls=has_other_calls):
-            self.spool.add(format, row | {"source_id": load.source_id})
 
     def _read_groups(self) -> None:
         for group in (group for group in self._groups.values() if group.waiting):
@@ -182,20 +194,19 @@ class Loader:
                 left = self._through_duckdb(group)
             sampled = Tally()
             examples = (Document(2, 2, row) for row in (group.plan.examples if group.plan else ()))
-            list(self.reader.calls(group.waiting[0].opened, examples, sampled))
+            list(CallReader(self.reading, Origin(group.waiting[0].opened.file), sampled).read(examples))
             for load in group.waiting:
                 load.sampled = sampled
                 if load.source_id in left:
                     with self._passing_over(load.opened.file):
-                        positions = left[load.source_id]
-                        self._through_python(load, self._rows_left(load, positions), positions is not None)
+                        self._read_rows_left(load, left[load.source_id])
                 self._finish(load)
             group.waiting = []
 
     def _through_duckdb(self, group: _Group) -> dict[int, list[int] | None]:
         """Returns the positions of the rows that are left in each file, or None for all its rows."""
         ids = [load.source_id for load in group.waiting]
-        failed = self._fast.read(group.plan, group.waiting) if group.plan else ids
+        failed = self._flat.read(group.plan, group.waiting) if group.plan else ids
         left: dict[int, list[int] | None] = dict.fromkeys(failed)
         if len(failed) == len(ids):
             return left
@@ -214,36 +225,28 @@ class Loader:
         added = [row for load, positions in odd for row in load.opened.documents({*positions[::step]})]
         group.sample += added
         old, wider = group.plan, self._planner.plan(group.sample)
-        if not (old and wider) or (
-            4 * (len(wider.examples) - len(old.examples)) < len(added) and wider.body == old.body
-        ):
+        if not (old and wider) or 4 * (len(wider.examples) - len(old.examples)) < len(added):
             return False
         group.plan = wider
         return True
 
-    def _rows_left(self, load: FileLoad, positions: list[int] | None) -> Iterator[Document]:
-        """The rows at ``positions``; and once a stream begins, every later row, since DuckDB may have its events."""
-        if positions is None:
-            yield from load.opened.documents()
-            return
-        self.database.run("load/account:drop_rows", source_id=load.source_id, positions=as_json(positions))
-        for position, row in groupby(load.opened.documents({*positions}), lambda document: document.position):
-            documents = list(row)
-            if any(map(self.reader.begins_a_stream, documents)):
-                self.database.run("load/account:drop_rest", source_id=load.source_id, position=position)
-                yield from load.opened.documents(range(position, sys.maxsize))
-                return
-            yield from documents
+    def _read_rows_left(self, load: FileLoad, positions: list[int] | None) -> None:
+        if positions is not None:
+            self.database.run("load/account:drop_rows", source_id=load.source_id, positions=as_json(positions))
+            load.tally.has_whole_calls = True
+        self._general.read(load, None if positions is None else load.opened.documents({*positions}))
 
 
-def _no_calls(opened: OpenedFile, sample: list[Document], tally: Tally) -> NotALog:
+def _has_unread_reasons(file: InputFile, line: int) -> NotALog:
+    return NotALog(
+        f"{file.name} seems to hold stop reasons, first on line {line:,}, in a form that audit cannot read; "
+        "map them with --field native_reason=PATH, or log each call as one JSON object"
+    )
+
+
+def _no_calls(opened: OpenedFile, sample: list[Document]) -> NotALog:
     name = opened.file.name
-    if lines := tally.lines_with_unread_reasons:
-        return NotALog(
-            f"{name} seems to hold stop reasons, first on line {min(lines):,}, in a form that audit cannot read; "
-            "map them with --field native_reason=PATH, or log each call as one JSON object"
-        )
-    if b"slot print_timing:" in (opened.content or b""):
+    if b"slot print_timing:" in (opened.content or b"")[: 1 << 20]:
         return NotALog(f"{name} is llama.cpp's default log, which holds no stop reasons; start the server with -v")
     if not sample:
         return NotALog(f"{name} has no rows", harmless=opened.header is None or opened.header.is_sure)

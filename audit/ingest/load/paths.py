@@ -2,17 +2,17 @@
 
 import base64
 import io
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from audit.core.phrases import squashed
 from audit.core.rows import Row
-from audit.ingest.open.lines import line_documents
+from audit.ingest.open.documents import parse_json
+from audit.ingest.open.lines import Entries, entries_in
 from audit.ingest.open.reprs import parse_repr
 
 FILE_NAME = "$file"
@@ -21,9 +21,11 @@ Steps = tuple[str, ...]
 # A key may itself be private data, such as an address or an API key. Only keys made of plain words are shown.
 PLAIN_KEY = re.compile(r"[@$]?[A-Za-z_]{1,40}(\d{0,2}[_-][A-Za-z_]{1,40}){0,6}\d{0,2}(\[[0*]\])*|\d{1,2}")
 _ITSELF = ""  # where `a` has a value beside `a.b`
-_OTLP_TYPES = frozenset(
-    {"stringValue", "intValue", "doubleValue", "boolValue", "arrayValue", "kvlistValue", "bytesValue"}
-)
+_OWN_KEY = "."  # no step is this
+_PAIR = {"key", "value"}
+_SCALARS = frozenset({"stringValue", "intValue", "doubleValue", "boolValue", "bytesValue"})
+_OTLP_TYPES = _SCALARS | {"arrayValue", "kvlistValue"}
+_MOST_KEY_SETS = 4096  # for which a plan is remembered
 _EVENTS = re.compile(r"(?:(?::.*|(?:event|id|retry):.*)?\r?\n){0,9}data: ?\{")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z]|[A-Z]+$)")
 _REPR = re.compile(r"\s*([\[{(]|[A-Za-z_][\w.]*\(|\w+=)")
@@ -46,14 +48,14 @@ def decoded(value: Any) -> Any:
     if not (value.startswith(('"{', '"[')) or _REPR.match(value)):
         return _captured(value) if "data:" in value[:400] and _EVENTS.match(value) else value
     try:
-        inner = json.loads(value, strict=False)
+        inner = parse_json(value)
     except (ValueError, RecursionError):
         return _captured(value) if '}\n{"' in value and value.startswith('{"') else parse_repr(value) or value
     return decoded(inner) if isinstance(inner, str) else inner
 
 
 def _captured(text: str) -> Captured:
-    return Captured(row.value for row in line_documents("", io.StringIO(text), is_sse=True) if row.value)
+    return Captured(row.value for row in Entries(entries_in("", io.StringIO(text), is_sse=True)) if row.value)
 
 
 def in_snake_case(value: Any, depth: int = 0) -> Any:
@@ -62,22 +64,52 @@ def in_snake_case(value: Any, depth: int = 0) -> Any:
     return [in_snake_case(item, depth + 1) for item in value] if isinstance(value, list) and depth < 6 else value
 
 
+# What each text and list of the document in hand was unpacked to, by its id. Holding the value keeps that id its own.
+_UNPACKED: dict[int, tuple[object, Any]] = {}
+forget_unpacked = _UNPACKED.clear
+
+
 def opened(value: Any) -> Any:
     """A value as plain objects and lists: text decoded, OTLP's pairs as an object, and dotted keys nested."""
-    value = decoded(value)
-    if isinstance(value, list):
-        is_pairs = value and isinstance(value[0], dict) and value[0].keys() == {"key", "value"}
-        if not is_pairs or not all(isinstance(pair, dict) and "key" in pair for pair in value):
-            return value
-        value = {str(pair["key"]): _untyped(pair.get("value")) for pair in value}
-    if not isinstance(value, dict):
+    if type(value) is dict and _is_plain(tuple(value)):
         return value
-    if value.get("encoding") == "base64" and isinstance(value.get("text"), str):  # a body in a HAR capture
-        with suppress(ValueError):
-            return value | {"text": base64.b64decode(value["text"]).decode(), "encoding": None}
-    if value and value.keys() <= _OTLP_TYPES:
-        return opened(_untyped(value))
-    return _nested(value) if _has_dots(tuple(value)) else value
+    value = _unpacked(value)
+    if isinstance(value, dict) and _has_dots(tuple(value)):
+        value = _without_nulls(value)
+        return _filled(_nesting(tuple(value)), value)
+    return value
+
+
+def _unpacked(value: Any) -> Any:
+    if isinstance(value, dict):
+        if "encoding" in value and value["encoding"] == "base64" and isinstance(value.get("text"), str):
+            with suppress(ValueError):  # a body in a HAR capture
+                return value | {"text": base64.b64decode(value["text"]).decode(), "encoding": None}
+        return _unpacked(_untyped(value)) if value and _OTLP_TYPES.issuperset(value) else value
+    if not value or not isinstance(value, (str, list)):
+        return value
+    if known := _UNPACKED.get(id(value)):
+        return known[1]
+    inner = decoded(value) if isinstance(value, str) else _from_pairs(value)
+    if inner is not value:
+        inner = inner if isinstance(inner, str) else _unpacked(inner)
+        _UNPACKED[id(value)] = value, inner
+    return inner
+
+
+def _from_pairs(pairs: list[Any]) -> Any:
+    if not isinstance(pairs[0], dict) or pairs[0].keys() != _PAIR:
+        return pairs
+    flat = {}
+    for pair in pairs:
+        try:  # nearly every value is one plain one
+            ((kind, value),) = pair["value"].items()
+            flat[pair["key"] + ""] = value if kind in _SCALARS else _untyped(pair["value"])
+        except (LookupError, TypeError, ValueError, AttributeError):
+            if not isinstance(pair, dict) or "key" not in pair:
+                return pairs
+            flat[str(pair["key"])] = _untyped(pair.get("value"))
+    return flat
 
 
 def _untyped(value: Any) -> Any:
@@ -91,49 +123,64 @@ def _untyped(value: Any) -> Any:
     return [_untyped(item) for item in items] if kind == "arrayValue" else opened(items) or {}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_MOST_KEY_SETS)
 def _has_dots(keys: tuple[str, ...]) -> bool:
-    return any(isinstance(key, str) and len(_split(key)) > 1 for key in keys)
+    return any(isinstance(key, str) and len(segments(key)) > 1 for key in keys)
 
 
-_split = lru_cache(maxsize=1 << 14)(segments)
+def _may_be_packed(keys: tuple[str, ...]) -> bool:
+    return "encoding" in keys or (bool(keys) and _OTLP_TYPES.issuperset(keys))
 
 
-def _nested(flat: Row) -> Row:
+@lru_cache(maxsize=_MOST_KEY_SETS)
+def _is_plain(keys: tuple[str, ...]) -> bool:
+    return not (_has_dots(keys) or _may_be_packed(keys))
+
+
+def _without_nulls(flat: Row) -> Row:
+    return {key: value for key, value in flat.items() if value is not None} if None in flat.values() else flat
+
+
+@lru_cache(maxsize=_MOST_KEY_SETS)
+def _nesting(keys: tuple[str, ...]) -> Row:
+    """Dotted keys as nested objects and lists, with each key in the place of its value."""
     root: Row = {}
-    for key, value in flat.items():
-        if value is None:
-            continue
-        if isinstance(value, str) and len(value) < 300 and value[:1] == '"' == value[-1:]:
-            with suppress(ValueError):  # MLflow and Langfuse save every attribute as JSON
-                value = json.loads(value)
-        *parents, last = _split(str(key))
+    for key in keys:
         holder = root
-        for name in parents:
-            inner = holder.get(name)
-            if not isinstance(inner, _Branch):
-                own = opened(inner)
-                inner = holder[name] = _Branch(
-                    own if isinstance(own, dict) else {} if inner is None else {_ITSELF: inner}
-                )
-            holder = inner
-        if isinstance(holder.get(last), _Branch):
-            own = opened(value)
-            holder[last].update(own if isinstance(own, dict) else {_ITSELF: value})
-        else:
-            holder[last] = value
-    return {key: _with_lists(value) for key, value in root.items()}
+        for step in segments(str(key)):
+            holder = holder.setdefault(step, {})
+        holder[_OWN_KEY] = key
+    return {name: _folded(branch) for name, branch in root.items()}
 
 
-class _Branch(dict[str, Any]):
-    """An object that was built from dotted keys. It is not the log's own, so it is safe to change."""
+def _folded(branch: Row) -> Any:
+    """A key that has both a value and others below it is a pair of the two."""
+    inner = {name: _folded(item) for name, item in branch.items() if name != _OWN_KEY}
+    if _OWN_KEY in branch:
+        return (branch[_OWN_KEY], inner) if inner else branch[_OWN_KEY]
+    return [inner[key] for key in sorted(inner, key=int)] if all(map(str.isdecimal, inner)) else inner
 
 
-def _with_lists(value: Any) -> Any:
-    if not isinstance(value, _Branch):
-        return value
-    inner = {key: _with_lists(item) for key, item in value.items()}
-    return [inner[key] for key in sorted(inner, key=int)] if inner and all(map(str.isdecimal, inner)) else inner
+def _filled(nesting: Any, flat: Row) -> Any:
+    if (kind := type(nesting)) is dict:
+        return {name: _filled(inner, flat) for name, inner in nesting.items()}
+    if kind is list:
+        return [_filled(inner, flat) for inner in nesting]
+    if kind is tuple:
+        return _merged(_filled(nesting[0], flat), _filled(nesting[1], flat))
+    value = flat[nesting]
+    if isinstance(value, str) and value[:1] == '"' == value[-1:] and len(value) < 300:
+        with suppress(ValueError):  # MLflow and Langfuse save every attribute as JSON
+            return parse_json(value)
+    return value
+
+
+def _merged(own: Any, below: Any) -> Any:
+    if own is None or not isinstance(below, dict):
+        return below
+    if not isinstance(inner := opened(own), dict):
+        return {_ITSELF: own, **below}
+    return inner | {name: _merged(inner.get(name), item) for name, item in below.items()}
 
 
 def values_at(value: Any, steps: Steps) -> Iterator[Any]:
@@ -161,32 +208,73 @@ def _children(value: Any, step: str) -> Iterable[tuple[str, Any]]:
     return ()
 
 
+class End(NamedTuple):
+    name: str
+    rank: int  # among the paths of that name
+    path: str
+    gives: str  # "?" for whether there is a value, "*" for a list of all values, and "" for the value
+
+
+Found = list[tuple[list[End], Any]]
+_Step = tuple[Any, list[End], Callable[[Any, Found], Found] | None]  # a place, what ends there, and what reads on
+Plan = tuple[bool, list[_Step]]  # whether the object's keys are dotted, and the steps
+
+
 @dataclass
 class PathTree:
-    """Many paths merged into a tree, so that reading an object takes time by its own keys and not by the paths."""
+    """Many paths merged into a tree. Which of an object's keys they use is worked out once for each set of keys."""
 
     branches: dict[str, "PathTree"] = field(default_factory=dict)
-    ends: list[tuple[str, int, str]] = field(default_factory=list)  # the name, the path's rank, and the path
+    ends: list[End] = field(default_factory=list)
+    _plans: dict[tuple[str, ...], Plan] = field(default_factory=dict)
 
     def add(self, name: str, rank: int, path: str) -> None:
         node = self
         for step in segments(path.removesuffix("?")):
             node = node.branches.setdefault(step if step in (EVERY, "-1") else squashed(step), PathTree())
-        node.ends.append((name, rank, path))
+        gives = "?" if path.endswith("?") else EVERY if "[*]" in path else ""
+        node.ends.append(End(name, rank, path.removesuffix("?"), gives))
 
-    def read(self, value: Any, found: list[tuple[str, int, str, Any]]) -> None:
-        """Add the name, rank, path and value of all that an opened object or list holds."""
-        branches = self.branches
-        if isinstance(value, dict):
-            pairs = [(branches.get(squashed(str(key))), item) for key, item in value.items() if item is not None]
-        elif isinstance(value, list):
-            pairs = [(node, item) for step, node in branches.items() for _, item in _children(value, step)]
+    def read(self, value: Any, found: Found) -> Found:
+        """Add each value that lies at the end of a path."""
+        if type(value) is not dict or (known := self._plans.get(tuple(value))) is None:
+            known = self._plan(value := _unpacked(value))
+        is_dotted, plan = known
+        if is_dotted and None in value.values():
+            return self.read(_without_nulls(value), found)
+        for place, ends, below in plan:
+            if not is_dotted:
+                item = value[place]
+            elif type(place) is not str or (type(item := value[place]) is str and item[:1] == '"'):
+                item = _filled(place, value)
+            if item is not None:
+                if ends:
+                    found.append((ends, item.get(_ITSELF, item) if type(item) is dict else item))
+                if below:
+                    below(item, found)
+        return found
+
+    def _plan(self, value: Any) -> Plan:
+        if isinstance(value, list):
+            return False, list(self._places(list(range(len(value)))))
+        if not isinstance(value, dict):
+            return False, []
+        if plan := self._plans.get(keys := tuple(value)):
+            return plan
+        plan = _has_dots(keys), list(self._places(_nesting(keys) if _has_dots(keys) else {key: key for key in keys}))
+        if not _may_be_packed(keys):
+            self._plans = self._plans if len(self._plans) < _MOST_KEY_SETS else {}
+            self._plans[keys] = plan
+        return plan
+
+    def _places(self, nesting: Row | list[Any]) -> Iterator[_Step]:
+        if isinstance(nesting, dict):
+            steps = [(step, inner) for key, inner in nesting.items() for step in (squashed(str(key)), EVERY)]
         else:
-            return
-        for node, item in pairs:
-            if node is None or item is None:
-                continue
-            for end in node.ends:
-                found.append((*end, item.get(_ITSELF, item) if isinstance(item, dict) else item))
-            if node.branches:
-                node.read(opened(item), found)
+            steps = [(step, inner) for step in self.branches for _, inner in _children(nesting, step)]
+        for step, inner in steps:
+            if node := self.branches.get(step):
+                if isinstance(inner, dict | list) and not node.ends:
+                    yield from node._places(inner)
+                else:
+                    yield inner, node.ends, node.read if node.branches else None

@@ -1,12 +1,13 @@
 """A load as one INSERT: text fields -> the format's SELECT -> one row a choice -> the user's fields -> types.
 
-The text fields come from the spool of `calls.py`, or from the files themselves by `bulk.py`. The rest is the same.
+The text fields come from the general reader's spool, or from the files themselves by the flat reader.
 Only names are written into the text, as quoted identifiers. Every value is bound.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 from audit.config import Reading
 from audit.core.fields import FIELDS, USUAL_LABELS
@@ -23,7 +24,6 @@ BODY_TYPE = (
 )
 _ACCOUNT = ("source_id", "kind", "is_doubtful", "misread")
 _EVIDENCE = ("position", "is_call", "opens_row", "reason_rewritten", "response_id", "output_began", "logged_by", "span")
-_FROM_A_BODY = re.findall(r"\bas (\w+)", sql("load/responses:of_bodies"))
 _NEVER_MISREAD = ("normalized_state", "policy_class", "user_key", "labels")
 _MADE_FROM = {"timestamp": ("outer_time",), "user_key": ("user", "labels"), "labels": USUAL_LABELS}
 _TRIED_FIRST = ("time", "count", "cap", "status", "duration")  # the kinds that have a macro try_KIND
@@ -59,21 +59,29 @@ def unwanted_names(only: Sequence[str] | None) -> set[str]:
     return {*dropped, *(parts - {*(only or ())})}
 
 
-def filled_columns(format: Format, text: TextFields, reading: Reading, only: Sequence[str] | None) -> list[str]:
+def stored_columns(filled: Collection[str], only: Sequence[str] | None) -> list[str]:
     """The columns of `records` that these calls can give a value, less the fields that are not wanted."""
-    filled = _filled(format, text, reading)
     return [*_ACCOUNT, *(name for name in (*_EVIDENCE, *(only or (*FIELDS, "labels"))) if name in filled)]
 
 
-def _filled(format: Format, text: TextFields, reading: Reading) -> set[str]:
-    selects = [format.select, *(sql(f"load/derived:{name}") for name in DERIVED_FROM if name in text.columns)]
-    given = {*text.columns, *reading.fields, *re.findall(r"\bas (\w+)", " ".join(selects))}
-    given |= {*_FROM_A_BODY} if format.has_body else set()
+def selects(format: Format, text: TextFields) -> list[str]:
+    """The steps from text fields to responses. Each after the first reads `earlier`."""
+    derived = [sql(f"load/derived:{name}") for name in DERIVED_FROM if name in text.columns]
+    return [
+        format.select,
+        *derived,
+        sql("load/responses:of_bodies" if format.has_body else "load/responses:of_records"),
+    ]
+
+
+def filled_fields(named: Collection[str], text: TextFields, reading: Reading) -> set[str]:
+    """``named`` are the names that the selects give to a value."""
+    given = {*text.columns, *reading.fields, *named}
     given |= {"labels"} if reading.labels else set()
     return given | {name for name, parts in _MADE_FROM.items() if not given.isdisjoint(parts)}
 
 
-def insert(format: Format, text: TextFields, reading: Reading, columns: Sequence[str]) -> str:
+def insert(format: Format, text: TextFields, reading: Reading, filled: Collection[str], columns: Sequence[str]) -> str:
     """The load's INSERT. The caller binds ``text.values``, $named_ids and $names."""
     mapped = [
         *((name, False, item) for name, item in reading.fields.items()),
@@ -107,19 +115,16 @@ def insert(format: Format, text: TextFields, reading: Reading, columns: Sequence
     entries = [f'{{key: {key}, value: "label {i}"}}' for i, (key, _) in enumerate(labels.values())]
     is_any = " or ".join(f'"label {i}" is not null' for i in range(len(labels)))
     more = f"given_labels([{', '.join(entries)}], {is_any})" if labels else "null::map(varchar, varchar)"
-    filled = _filled(format, text, reading)
     tried, typed, misread = _casts([name for name in FIELDS if name in filled])
     typed += [f"null::{FIELDS[name].type} as {name}" for name in FIELDS if name not in filled]
-    carried = "source_id, position, span, opens_row, is_odd, has_every_reason, needs_no_reason"
-    derived = "from formatted"
-    for name in (name for name in DERIVED_FROM if name in text.columns):
-        derived = sql(f"load/derived:{name}").replace("from earlier", f"from ({derived})")
+    carried = "source_id, position, span, opens_row, is_odd, needs_no_reason"
+    responses = reduce(
+        lambda earlier, step: f"with earlier as (\n{earlier}\n) from (\n{step}\n)", selects(format, text)
+    )
     steps = {
         **text.steps,
         "raw": f"select {', '.join(raw)} from {list(text.steps)[-1]}",
-        "formatted": format.select,
-        "derived": derived,
-        "responses": sql("load/responses:of_bodies" if format.has_body else "load/responses:of_records"),
+        "responses": responses,
         "named": f"select {carried}, {', '.join(named)} from responses",
         "tried": f"select {', '.join(['*', f'{more} as more_labels', *tried])} from named",
         "converted": f"select * replace (with_labels(labels, more_labels) as labels), {', '.join(typed)} from tried",

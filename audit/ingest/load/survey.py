@@ -10,8 +10,8 @@ from audit.config import Config, FieldPath
 from audit.core.accounts import Survey
 from audit.core.phrases import squashed
 from audit.endings.states import FINISHED, STATE_OF
-from audit.ingest.load.calls import CallReader, Tally
 from audit.ingest.load.formats import usual_names
+from audit.ingest.load.general.calls import CallReader, Origin, Tally
 from audit.ingest.load.paths import PLAIN_KEY, opened
 from audit.ingest.open.documents import Document
 from audit.ingest.open.layouts import OpenedFile
@@ -145,7 +145,8 @@ def _proposed(values: dict[str, list[object]], config: Config) -> dict[str, str]
 def _tried(found: Survey, proposed: dict[str, str], file: OpenedFile, sample: list[Document], config: Config) -> Survey:
     """A mapping is proposed only if reading the sample with it gives endings."""
     reading = replace(config.reading, fields={name: FieldPath((path,)) for name, path in proposed.items()}, labels={})
-    reasons = [row.get("mapped_0") for _, row in CallReader(reading).calls(file, sample, Tally())]
+    reader = CallReader(reading, Origin(file.file, has_prose=file.has_prose), Tally())
+    reasons = [row.get("mapped_0") for _, row in (*reader.read(sample), *reader.close())]
     causes = [config.mapping.look_up(reason).cause for reason in reasons]
     if 2 * sum(cause not in ("unmapped", "not_logged") for cause in causes) < max(len(causes), 1):
         return found

@@ -8,7 +8,7 @@ from audit.core.privacy import ADDRESS, PRIVATE_KEY, SECRET
 from audit.endings.bodies.errors import LIMIT_ERROR
 from audit.ingest.load.account import FileLoad
 from audit.ingest.load.formats import Format
-from audit.ingest.load.statement import TextFields, filled_columns, insert
+from audit.ingest.load.statement import TextFields, filled_fields, insert, selects, stored_columns
 from audit.store.database import Database
 from audit.store.sql import identifier
 from audit.store.tables import RECORD_COLUMNS
@@ -22,7 +22,6 @@ _COLUMNS = RECORD_COLUMNS | {
 }
 _UNLESS_FILLED = {"is_copy": "false", "is_call": "true", "opens_row": "true"}
 _TEXT_PER_TABLE_BYTE = 3  # in a log with no prompts; one with prompts has too few rows for the choice to matter
-_TEXT_PER_PACKED_BYTE = 8
 
 
 class RecordsTable:
@@ -43,17 +42,19 @@ class RecordsTable:
         """Those of a store's columns that may hold a value."""
         return [name for name in RECORD_COLUMNS if name in (*self._stored, "timestamp")]
 
-    def expect(self, size: int, *, is_packed: bool) -> None:
+    def expect(self, size: int) -> None:
         """Allow for one more file. Compressing takes time, so it begins only once the rows would not fit in memory."""
         had_room = self._room_for_text >= 0
-        self._room_for_text -= size * (_TEXT_PER_PACKED_BYTE if is_packed else 1)
+        self._room_for_text -= size
         if had_room and self._room_for_text < 0:
             self.database.run("load/account:compress")
 
     def insert(self, format: Format, text: TextFields, loads: Sequence[FileLoad]) -> None:
-        columns = filled_columns(format, text, self._reading, self.only)
+        named = self.database.row("load/read:names_given", selects=selects(format, text))["names"]
+        filled = filled_fields(named or (), text, self._reading)
+        columns = stored_columns(filled, self.only)
         self.make_room_for(columns)
-        statement = insert(format, text, self._reading, columns)
+        statement = insert(format, text, self._reading, filled, columns)
         names = {"named_ids": [load.source_id for load in loads], "names": [load.opened.file.name for load in loads]}
         try:
             self.database.execute(statement, **text.values, **names)

@@ -1,13 +1,17 @@
 """What every layout of file is opened into."""
 
+import json
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from audit.core.errors import AuditError
 from audit.core.phrases import squashed
 from audit.core.rows import Row
 
+T = TypeVar("T")
 RECORD_LIMIT = 64 << 20
 REASON_KEY = r"(?:finish|stop|done|completion)[\W_]?reasons?"
 _REASON_NAME = re.compile(f"{REASON_KEY}$")
@@ -48,6 +52,26 @@ class NotALog(AuditError):
 
 class HasNoCalls(NotALog):
     """The file has sound rows, and none of them seems to be a call."""
+
+
+def in_parts(items: Iterable[T], size_of: Callable[[T], int], size: int) -> Iterator[list[T]]:
+    part: list[T] = []
+    room = size
+    for item in items:
+        part.append(item)
+        if (room := room - size_of(item)) <= 0:
+            yield part
+            part, room = [], size
+    if part:
+        yield part
+
+
+def parse_json(text: str) -> Any:
+    """Logs also hold what strict JSON does not: NaN, a raw tab, half of a surrogate pair."""
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return json.loads(text, strict=False)
 
 
 def names_a_reason(key: object) -> bool:

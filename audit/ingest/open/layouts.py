@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Collection, Container, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -17,10 +18,10 @@ from audit.core.phrases import squashed
 from audit.ingest.open import compression, tables
 from audit.ingest.open.blocks import block_documents
 from audit.ingest.open.compression import PARQUET, PLAIN
-from audit.ingest.open.documents import REASON_IN_TEXT, REASON_KEY, Document, Documents, NotALog
+from audit.ingest.open.documents import REASON_IN_TEXT, REASON_KEY, Document, Documents, NotALog, in_parts, parse_json
 from audit.ingest.open.evals import eval_documents
 from audit.ingest.open.files import OUTPUTS, InputFile, scratch_file
-from audit.ingest.open.lines import line_documents
+from audit.ingest.open.lines import SHOW_THE_KEYS, Entries, entries_in
 from audit.ingest.open.wrapping import COLOUR
 from audit.store.database import Database, literal_path
 from audit.store.sql import sql
@@ -29,6 +30,7 @@ LINES, ARRAY, BLOCKS, CSV, SSE, PROSE, EVAL = "newline_delimited", "array", "blo
 DOCKER = "docker"  # a text log, each line of it in a JSON object
 _HEAD, _SMALL = 1 << 18, 1 << 24  # bytes
 _PROBES = 12
+_TEXT_PER_PACKED_BYTE = 8
 _MORE_THAN_EXAMPLES = 20  # stop reasons in a document, such as a recording in YAML or a dump in SQL
 # Images, PDF, a store's write-ahead log, compiled Python, and what desktops and Hadoop leave in folders.
 _OTHER_BINARY = re.compile(
@@ -65,9 +67,23 @@ class OpenedFile:
     def has_prose(self) -> bool:
         return self.layout in (PROSE, DOCKER)
 
+    @property
+    def text_size(self) -> int:
+        """About how many bytes it has when unpacked."""
+        return len(self.content or b"") or self.file.size * (1 if self.codec == PLAIN else _TEXT_PER_PACKED_BYTE)
+
     def documents(self, wanted: Container[int] | None = None) -> Documents:
         """All its rows, or those at the ``wanted`` positions."""
         yield from (row for row in self._all_documents(wanted) if wanted is None or row.position in wanted)
+
+    def line_parts(self, size: int) -> Iterator[Entries | list[Document]]:
+        """JSON lines in parts of about ``size`` characters. Only the first is parsed here."""
+        with self._text() as text:
+            entries = entries_in(self.file.name, text)
+            first = Entries(islice(entries, SHOW_THE_KEYS))
+            yield list(first)
+            for lines in in_parts(entries, lambda line: len(line.text), size):
+                yield Entries(lines, first.keys_seen)
 
     def probes(self) -> Documents:
         """A few rows from further down, since a long log is often several files joined."""
@@ -77,7 +93,7 @@ class OpenedFile:
             for probe in range(1, _PROBES + 1):
                 stream.seek(max(self.file.size * probe // _PROBES - (1 << 15), 0))
                 lines = b"\n".join(stream.read(1 << 15).split(b"\n")[1:-1][-4:])
-                yield from line_documents(self.file.name, io.StringIO(lines.decode(errors="replace")))
+                yield from Entries(entries_in(self.file.name, io.StringIO(lines.decode(errors="replace"))))
 
     def columns(self) -> tuple[tuple[str, str], ...]:
         """The names and types of a table's columns."""
@@ -99,8 +115,8 @@ class OpenedFile:
     def _all_documents(self, wanted: Container[int] | None) -> Documents:
         if self.layout in (LINES, SSE, PROSE, DOCKER):
             with self._text() as text:
-                flags = {"is_sse": self.layout == SSE, "is_docker": self.layout == DOCKER, "has_prose": self.has_prose}
-                yield from line_documents(self.file.name, text, wanted=wanted, **flags)
+                flags = {"is_sse": self.layout == SSE, "is_docker": self.layout == DOCKER}
+                yield from Entries(entries_in(self.file.name, text, wanted=wanted, **flags), has_prose=self.has_prose)
         elif self.layout == EVAL:
             yield from eval_documents(self.file.name, self.file.path)
         elif self.layout == PARQUET:
@@ -119,7 +135,7 @@ class OpenedFile:
             rows = self.database.each_row(sql("load/read:parquet_documents"), file=self._duckdb_name())
             for position, (text,) in enumerate(rows, 1):
                 if wanted is None or position in wanted:
-                    yield Document(position, position, json.loads(text))
+                    yield Document(position, position, parse_json(text))
         except QueryError:
             raise compression.damaged(self.file.name, PARQUET) from None
 

@@ -1,15 +1,23 @@
 """Text with a row on each line: JSONL, an application's log, or server-sent events."""
 
-import json
 import re
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple, TextIO
 
 from audit.core.rows import Row
 from audit.endings.bodies import read_body
 from audit.endings.bodies.errors import LIMIT_ERROR
 from audit.ingest.open.blocks import BETWEEN_ROWS, DECODER
-from audit.ingest.open.documents import REASON_IN_TEXT, RECORD_LIMIT, Document, Documents, names_a_reason, too_large
+from audit.ingest.open.documents import (
+    REASON_IN_TEXT,
+    RECORD_LIMIT,
+    Document,
+    Documents,
+    names_a_reason,
+    parse_json,
+    too_large,
+)
 from audit.ingest.open.pairs import RESPONSE_ID, TIME, Pairs, free_text_in, is_free_text, pairs_in
 from audit.ingest.open.reprs import parse_repr, reprs_in
 from audit.ingest.open.wrapping import COLOUR, Line, from_docker, joined
@@ -17,7 +25,7 @@ from audit.ingest.open.wrapping import COLOUR, Line, from_docker, joined
 _BLANK = " \t\r\n\v\f"  # as DuckDB has it, so that both number the rows alike
 _OPENING = re.compile(r'\{\s*"([^"]{0,200})')
 _MOST_TRIES = 20  # in one line, so that a broken line full of objects takes linear time
-_SHOW_THE_KEYS = 8  # how many first rows supply the keys that tell a row from a nested object in a damaged line
+SHOW_THE_KEYS = 8  # how many first rows supply the keys that tell a row from a nested object in a damaged line
 _EXACT_TIME = re.compile(r"\d\d:\d\d:\d\d[.,](\d{3,})")
 # Version 4 of Vercel's SDK gives the type of a stream's part as a letter.
 _PART_TYPES = {"e:{": "finish-step", "d:{": "finish"}
@@ -47,33 +55,41 @@ class Printed(NamedTuple):
     has_unread_reason: bool = False
 
 
-def line_documents(
-    name: str,
-    text: TextIO,
-    *,
-    is_sse: bool = False,
-    is_docker: bool = False,
-    has_prose: bool = False,
-    wanted: Container[int] | None = None,
-) -> Documents:
-    """With ``has_prose``, a line that shows no sign of data is no damage. Rows not ``wanted`` may be left out."""
-    keys_seen: set[tuple[str, ...]] = set()
-    lines, last = _lines(name, text, is_sse, wanted), ""
-    lines = (line._replace(text=from_docker(line.text)) for line in lines) if is_docker else lines
-    for position, number, block in joined(name, lines):
+@dataclass(frozen=True)
+class Entries:
+    """Entries of a log that are yet to be parsed, so that any process can do it."""
+
+    lines: Iterable[Line]
+    keys_seen: set[tuple[str, ...]] = field(default_factory=set)  # of the file's first rows
+    has_prose: bool = False  # if so, a line that shows no sign of data is no damage
+
+    def __iter__(self) -> Documents:
+        return _parsed(self.lines, self.keys_seen, self.has_prose)
+
+
+def entries_in(
+    name: str, text: TextIO, *, is_sse: bool = False, is_docker: bool = False, wanted: Container[int] | None = None
+) -> Iterator[Line]:
+    """Rows not ``wanted`` may be left out."""
+    lines = _lines(name, text, is_sse, wanted)
+    return joined(name, (line._replace(text=from_docker(line.text)) for line in lines) if is_docker else lines)
+
+
+def _parsed(entries: Iterable[Line], keys_seen: set[tuple[str, ...]], has_prose: bool) -> Documents:
+    last = ""
+    for position, number, block in entries:
         if has_prose and block == last and _is_unique(block):
             yield Document(position, number, {})  # a logger with two handlers prints each entry twice
             continue
         last = block
         try:
-            value = DECODER.decode(block) if block.lstrip().startswith("{") else None
+            value = parse_json(block) if block.lstrip().startswith("{") else None
         except (ValueError, RecursionError):
             value = parse_repr(block) if _TRAILING_COMMA.search(block) and _STARTS_AS_JSON.match(block) else None
         if isinstance(value, dict):
-            if position <= _SHOW_THE_KEYS:
+            if position <= SHOW_THE_KEYS:
                 keys_seen.add(tuple(value))
-            # DuckDB's own reader gives up on these.
-            yield Document(position, number, value, is_mended=wanted is not None and not _is_strict(block))
+            yield Document(position, number, value)
             continue
         rows, around, is_damaged, has_unread_reason = printed_in(block, keys_seen, has_prose=has_prose)
         if is_damaged or (not (rows or has_prose or _STACK_TRACE.match(block)) and block.strip(BETWEEN_ROWS)):
@@ -160,14 +176,6 @@ def _objects_in(text: str, keys_seen: Container[tuple[str, ...]]) -> Iterator[tu
             done = end
 
 
-def _is_strict(line: str) -> bool:
-    try:
-        json.dumps(json.loads(line), ensure_ascii=False).encode()
-    except ValueError:
-        return False
-    return "\ufffd" not in line
-
-
 def _lines(name: str, text: TextIO, is_sse: bool, wanted: Container[int] | None) -> Iterator[Line]:
     position = 0
     for number, line in enumerate(iter(lambda: text.readline(RECORD_LIMIT + 1), ""), 1):
@@ -176,7 +184,7 @@ def _lines(name: str, text: TextIO, is_sse: bool, wanted: Container[int] | None)
         if is_sse:
             line = _SSE_FRAMING.sub("", line, 1) if _SSE_FRAMING.match(line) else line
             line = '{"type": "done"}' if line.startswith("[DONE]") else line
-        if line.rstrip(_BLANK):
+        if line[:1] == "{" or line.rstrip(_BLANK):
             position += 1
-            if wanted is None or position in wanted or position <= _SHOW_THE_KEYS:
+            if wanted is None or position in wanted or position <= SHOW_THE_KEYS:
                 yield Line(position, number, line.lstrip("\0\ufeff"))

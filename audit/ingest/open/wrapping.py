@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from audit.ingest.open.documents import RECORD_LIMIT, too_large
 
 COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\]8;[^\x1b]*\x1b\\")
@@ -38,7 +40,7 @@ def joined(name: str, lines: Iterator[Line]) -> Iterator[Line]:
     again: deque[Line] = deque()
     tried_until = 0  # so that the work stays linear, a line is tried only once as an unindented continuation
     while first := again.popleft() if again else next(lines, None):
-        if _is_object(first.text) and first.text.count("{") == first.text.count("}"):
+        if _is_object(first.text) and _is_closed(first.text):
             yield first
             continue
         entry, taken, sure = _Entry(first.text), [first], 1
@@ -69,6 +71,13 @@ def from_docker(line: str) -> str:
 
 def _is_object(line: str) -> bool:
     return line.startswith('{"') and line.rstrip().endswith("}")
+
+
+def _is_closed(line: str) -> bool:
+    try:
+        return bool(msgspec.json.decode(line, type=msgspec.Raw))
+    except (ValueError, RecursionError):
+        return line.count("{") == line.count("}")
 
 
 class _Entry:

@@ -44,9 +44,7 @@ class Told:
 class Fragments:
     """The printed calls of one file. Those printed as objects are counted by the caller, and only compared here."""
 
-    def __init__(self, *, has_other_calls: bool) -> None:
-        self.has_other_calls = has_other_calls  # in rows of their own, with which no line can be compared
-        self.has_own_errors = False  # a known program logs its length errors in rows, which a line only repeats
+    def __init__(self) -> None:
         self._has_objects = False
         self._waiting: deque[tuple[Row, int, str]] = deque(maxlen=_OPEN_CALLS)
         self._open: deque[Told] = deque()
@@ -74,11 +72,11 @@ class Fragments:
             for key in _IDS:
                 self._by_id.pop(oldest.row.get(key, ""), None)
 
-    def close(self) -> Iterator[tuple[Told, bool | None]]:
+    def close(self, has_other_calls: bool, has_own_errors: bool) -> Iterator[tuple[Told, bool | None]]:
         """Each call, and whether it counts. None where it may or may not repeat another, which deserves a warning."""
         calls = (*self._closed, *self._open)
         # A log of nothing but warnings of truncation gives no rate, and may repeat another file's calls.
-        has_only_warnings = not (self._has_objects or self.has_other_calls) and all(
+        has_only_warnings = not (self._has_objects or has_other_calls) and all(
             told.ending in (None, *_TRUNCATED) and PAIRS not in told.forms for told in calls
         )
         for told in calls:
@@ -88,11 +86,11 @@ class Fragments:
                 yield told, None
             elif told.ending is None:
                 is_call = "model_alias" in told.row and ("output_units" in told.row or told.has_failed)
-                yield told, is_call and not (self._has_objects or self.has_other_calls)
+                yield told, is_call and not (self._has_objects or has_other_calls)
             elif told.forms & {*LIMIT_LEVELS}:  # the program got no response that it could have logged
-                yield told, not self.has_own_errors
+                yield told, not has_own_errors
             else:
-                is_doubtful = self.has_other_calls or (self._has_objects and PAIRS not in told.forms)
+                is_doubtful = has_other_calls or (self._has_objects and PAIRS not in told.forms)
                 yield told, None if is_doubtful else True
 
     def _same_call(self, new: Told) -> Told | None:

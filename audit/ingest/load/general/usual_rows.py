@@ -1,14 +1,13 @@
 """Is a flat row a call? It is judged by which of the usual field names it has."""
 
 from functools import lru_cache
-from typing import Any
 
 from audit.core.fields import FIELDS, USUAL_LABELS
 from audit.core.phrases import squashed
 from audit.core.rows import Row
 from audit.endings.bodies.errors import LIMIT_ERROR, is_error
 from audit.ingest.load.formats import RECORD, formats, usual_names
-from audit.ingest.load.reasons import Implied, implied_reason, limit_error
+from audit.ingest.load.general.reasons import Implied, implied_reason, limit_error
 
 _OTHER_EVENTS = frozenset({"type", "event", "msg", "message", "level"})
 _OF_A_WEB_REQUEST = frozenset({"method", "httpmethod", "path", "url", "uri"})
@@ -30,9 +29,7 @@ def fields_in(row: Row) -> set[str]:
     if isinstance(row.get("model_id"), int) and "model" not in row:  # a key into another table
         fields.discard("model_alias")
     if "gen_ai" in row or "token_usage" in row:
-        found: list[tuple[str, int, str, Any]] = []
-        formats()[RECORD].trees[0].read(row, found)
-        fields |= {name for name, *_ in found if name in FIELDS}
+        fields |= {end.name for ends, _ in formats()[RECORD].trees[0].read(row, []) for end in ends} & FIELDS.keys()
     return fields | {"output_units"} if isinstance(row.get("usage"), dict) else fields
 
 

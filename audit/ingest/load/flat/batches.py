@@ -38,23 +38,23 @@ def own_batches(load: FileLoad, template: bytes, scratch: Path) -> Generator[Pat
     """The batches of one file, in order. The next is written while DuckDB reads the last."""
     with load.opened.binary() as stream, ThreadPoolExecutor(1) as writer:
 
-        def write() -> Path | None:
+        def write(size: int) -> Path | None:
             if not (block := stream.read(_BLOCK).removeprefix(codecs.BOM_UTF8)):
                 return None
             with _new_batch(scratch) as (path, batch):
                 batch.write(template + b"\n" + block)
-                while batch.tell() < BATCH_BYTES and (block := stream.read(_BLOCK)):
+                while batch.tell() < size and (block := stream.read(_BLOCK)):
                     batch.write(block)
                 batch.write(stream.readline(RECORD_LIMIT + 1))
             return path
 
-        path = write()
+        path = write(BATCH_BYTES // 8)  # DuckDB waits for the first
         while path:
-            following = writer.submit(write)
+            following = writer.submit(write, BATCH_BYTES)
             try:
                 yield path
             finally:
-                path.unlink()
+                writer.submit(path.unlink)
             path = following.result()
 
 

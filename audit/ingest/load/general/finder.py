@@ -1,7 +1,7 @@
 """Where in a document are the calls? A call is a known envelope, a provider's body, or a flat record of usual names."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from audit.config import Reading
@@ -10,11 +10,22 @@ from audit.core.rows import Row
 from audit.endings.bodies import Body, Choice, read_body
 from audit.endings.bodies.errors import LIMIT_ERROR
 from audit.endings.bodies.values import is_blank
-from audit.ingest.load.flat_rows import fields_in, implied_ending, is_another_event, named_fields, shows_a_call
-from audit.ingest.load.formats import RECORD, RESPONSE, STREAM, Format, envelope_of, format_named, formats
-from audit.ingest.load.paths import EVERY, FILE_NAME, Captured, decoded, in_snake_case, opened, segments, values_at
-from audit.ingest.load.reasons import Implied
-from audit.ingest.load.streams import Folded, fold, is_stream_event
+from audit.ingest.load.formats import BODY, RECORD, RESPONSE, STREAM, Format, envelope_of, format_named, formats
+from audit.ingest.load.general.reasons import Implied
+from audit.ingest.load.general.streams import Folded, fold, is_stream_event
+from audit.ingest.load.general.usual_rows import fields_in, implied_ending, is_another_event, named_fields, shows_a_call
+from audit.ingest.load.paths import (
+    EVERY,
+    FILE_NAME,
+    Captured,
+    Found,
+    decoded,
+    forget_unpacked,
+    in_snake_case,
+    opened,
+    segments,
+    values_at,
+)
 from audit.ingest.open.documents import NEVER_SEARCHED, REASON_IN_TEXT, WRITTEN_TEXT, Document, names_a_reason
 from audit.ingest.open.lines import printed_in
 from audit.ingest.open.pairs import Pairs
@@ -27,7 +38,10 @@ _PARTS_OF_A_BODY = (
     *("choices", "candidates", "usage", "usageMetadata", "usage_metadata", "response_metadata"),
     *("incomplete_details", "output", "promptFeedback", "generations"),
 )
+_SIGNS_OF_ANOTHER_FORM = frozenset({*_PARTS_OF_A_BODY, "Choices", "CHOICES", "Candidates"})
 DEEPEST = 14
+_ONE_CALL_A_ROW = ("batch", "litellm", "openrouter")  # so --input-format can vouch for a row that lacks the signs
+_LISTS_OF_SPANS = frozenset({"resourcespans", "scopespans", "spans", "resourcelogs", "scopelogs", "logrecords"})
 
 
 class Frame(NamedTuple):
@@ -40,14 +54,14 @@ class Frame(NamedTuple):
     pairs: Pairs | None = None  # if it was read from the pairs in a line of text
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     format: Format
     frames: tuple[Frame, ...]  # the last is the call itself
     body: Body | Folded | None = None
     is_event: bool = False  # of a stream, and not yet folded
     skipped_beside: int = 0  # the items of its list that held no call
     implied: Implied | None = None
+    found: Found | None = None  # at an envelope's own paths
 
 
 class Finder:
@@ -58,17 +72,11 @@ class Finder:
         }
         self._mapped = [(name, steps) for name, listed in paths.items() for steps in listed]
         self._reasons = paths.get("native_reason", [])
-        self._named = {squashed(step) for steps in self._reasons for step in steps[:-1]}
+        self._named = frozenset(squashed(step) for steps in self._reasons for step in steps[:-1])
         self._record, self._response, self._stream = (formats()[name] for name in (RECORD, RESPONSE, STREAM))
-        self._last: tuple[Document | None, list[Match]] = None, []
 
     def matches(self, document: Document) -> list[Match]:
-        """The last answer is kept, since a row that the fast reader left is asked about twice."""
-        if document is not self._last[0]:
-            self._last = document, self._matches(document)
-        return self._last[1]
-
-    def _matches(self, document: Document) -> list[Match]:
+        forget_unpacked()
         if not document.value:
             return []
         row = opened(document.value)
@@ -83,9 +91,12 @@ class Finder:
     def _walk(self, frames: tuple[Frame, ...], *, is_text: bool) -> list[Match]:
         row = frames[-1].value
         if format := self._envelope(frames):
-            held = [(key, items) for key in format.holds if isinstance(items := opened(row.get(key)), list)]
-            inside = [item for key, items in held for item in self._items(frames, key, items, is_text=False)]
-            return [Match(format, frames, _body_in(row, format.bodies)), *inside]
+            found = format.trees[0].read(row, [])
+            matches = [Match(format, frames, _body_in(found), found=found)]
+            for key in format.holds:
+                if isinstance(items := opened(row.get(key)), list):
+                    matches += self._items(frames, key, items, is_text=False)
+            return matches
         if (usual := _as_on_the_wire(row)) is not row:
             row = usual
             frames = (*frames[:-1], frames[-1]._replace(value=row, is_plain=False))
@@ -97,10 +108,12 @@ class Finder:
             return []
         inner = self._children(frames, is_text=is_text)
         has_reason = self._has_reason(frames[-1])
+        if inner and not has_reason:
+            return inner
         # A row's own reason comes before those inside it, unless it only sums up its steps.
-        if steps := [item for item in inner if has_reason and item.frames[len(frames)].key == "steps"]:
+        if steps := [item for item in inner if item.frames[len(frames)].key == "steps"]:
             return steps
-        if inner and not (has_reason and all(item.format is self._record for item in inner)):
+        if not all(item.format is self._record for item in inner):
             return inner
         is_row = len(frames) == 1 or frames[-1].is_one_of_many
         fields = fields_in(row)
@@ -129,7 +142,7 @@ class Finder:
         format = envelope_of(frames[-1].value)
         if self._forced is None or format == self._forced:
             return format
-        is_unsigned_row = self._forced.is_bulk and self._forced.signs and len(frames) == 1
+        is_unsigned_row = self._forced.name in _ONE_CALL_A_ROW and len(frames) == 1
         return (
             self._forced if is_unsigned_row and not self._children(frames, is_text=False, only=self._forced) else None
         )
@@ -137,11 +150,11 @@ class Finder:
     def _children(self, frames: tuple[Frame, ...], *, is_text: bool, only: Format | None = None) -> list[Match]:
         alone: list[Match] = []
         listed: list[Match] = []
-        for key, raw in frames[-1].value.items():
-            name = squashed(str(key))
-            if not isinstance(raw, dict | list | str) or not (
-                name in self._named or is_searched(name, frames[-1].value)
-            ):
+        row, has_spans = frames[-1].value, False
+        for key, name in _searched(tuple(row), self._named):
+            if has_spans and name not in _LISTS_OF_SPANS:
+                break  # what lies beside spans only describes or repeats them
+            if not isinstance(raw := row[key], (dict, list, str)):
                 continue
             is_line = name in LOG_LINES
             if isinstance(raw, str) and (len(raw) < 12 or (name in WRITTEN_TEXT and name not in self._named)):
@@ -162,9 +175,10 @@ class Finder:
                 alone.append(Match(self._stream, (*frames, Frame({}, key, False, False)), folded))
             elif isinstance(value, list):
                 listed += self._items(frames, key, value, is_text=in_text)
+                has_spans = has_spans or (name in _LISTS_OF_SPANS and any(item.format.signs for item in listed))
         if alone and listed:  # a getter such as `result` or `lastResponse` repeats an item of a list
             alone = [item for item in alone if all(item.frames[-1].value != it.frames[-1].value for it in listed)]
-        found = _one_per_call(alone, len(frames)) + listed
+        found = _one_per_call(alone, len(frames)) + listed if alone else listed
         # An envelope's log also holds summaries of it: the last output of a sample, or the response of a trace.
         known = [item for item in found if item.format.signs and (only is None or item.format == only)]
         return known if only else known + [item for item in found if item.is_event] if known else found
@@ -178,7 +192,9 @@ class Finder:
                 own = self._walk((*frames, Frame(item, key, True, False)), is_text=is_text)
                 found += own
                 idle += not own
-        return [replace(found[0], skipped_beside=found[0].skipped_beside + idle), *found[1:]] if found else []
+        if found and idle:
+            found[0] = found[0]._replace(skipped_beside=found[0].skipped_beside + idle)
+        return found
 
     def _has_reason(self, frame: Frame) -> bool:
         if "native_reason" in named_fields(tuple(frame.value)).values():
@@ -196,6 +212,12 @@ class Finder:
         return bool(mapped and (self._reasons or fields)) and not is_another_event(row, mapped | fields)
 
 
+@lru_cache(maxsize=4096)
+def _searched(keys: tuple[str, ...], named: frozenset[str]) -> list[tuple[str, str]]:
+    searched = [(key, name) for key in keys if (name := squashed(str(key))) in named or is_searched(name, keys)]
+    return sorted(searched, key=lambda item: item[1] not in _LISTS_OF_SPANS)
+
+
 def is_searched(name: str, keys: Iterable[str]) -> bool:
     """Whether calls are looked for under a squashed key, in an object that has these keys."""
     if name == "content":
@@ -204,7 +226,7 @@ def is_searched(name: str, keys: Iterable[str]) -> bool:
 
 
 def _printed(line: str) -> Row | None:
-    """The call in a log's own message. The fast reader leaves a row to this one by the same signs."""
+    """The call in a log's own message. The flat reader leaves a row to this one by the same signs."""
     if "{" in line or "(" in line or REASON_IN_TEXT.search(line) or LIMIT_ERROR.search(line):
         return next(iter(printed_in(line).rows), None)
     return None
@@ -258,8 +280,7 @@ def _one_per_call(found: list[Match], depth: int) -> list[Match]:
     if len(ids) < 2 and (ids or len(plain) < 3):
         return others + sorted(plain, key=lambda item: item.frames[depth].key != "response")[:1]
     return others + [
-        replace(
-            item,
+        item._replace(
             frames=(*item.frames[:depth], item.frames[depth]._replace(is_one_of_many=True), *item.frames[depth + 1 :]),
         )
         for item in plain
@@ -268,6 +289,8 @@ def _one_per_call(found: list[Match], depth: int) -> list[Match]:
 
 def _as_on_the_wire(row: Row) -> Row:
     """A body whose parts were saved as text, or whose keys were respelt, as its provider sent it."""
+    if row.keys().isdisjoint(_SIGNS_OF_ANOTHER_FORM):
+        return row
     texts = {key: decoded(row[key]) for key in _PARTS_OF_A_BODY if isinstance(row.get(key), str)}
     usual = row | texts if texts else row
     if _is_in_another_case(usual):
@@ -275,18 +298,23 @@ def _as_on_the_wire(row: Row) -> Row:
     return usual if texts and read_body(usual) else row
 
 
-def _body_in(envelope: Row, paths: tuple[str, ...]) -> Body | Folded | None:
+def _body_in(values: Found) -> Body | Folded | None:
     """The first body that has an ending, or else the first."""
+    places: dict[int, list[Any]] = {}
+    for ends, value in values:
+        if ends[-1].name == BODY:
+            places.setdefault(ends[-1].rank, []).append(value)
+    if not places:
+        return None
     fallback = None
-    for path in paths:
-        values = [opened(value) for value in values_at(envelope, segments(path))]
-        for found in _bodies(values, 0):
+    for rank in sorted(places):
+        for found in _bodies(places[rank], 0):
             choice = (found.body if isinstance(found, Folded) else found).choices[0]
             if choice.reason not in (None, "") or choice.hint:
                 return found
             fallback = fallback or found
     # What is left of a body may be no more than its text and its reason.
-    held = (opened(value) for value in values_at(envelope, segments(paths[0]))) if paths and not fallback else ()
+    held = () if fallback else map(opened, places.get(0, ()))
     reason = next((it["finish_reason"] for it in held if isinstance(it, dict) and it.get("finish_reason")), None)
     return Body(choices=(Choice(0, reason),)) if isinstance(reason, str) else fallback
 

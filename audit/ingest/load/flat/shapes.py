@@ -1,4 +1,4 @@
-"""The keys that a plan allows for, and what each value must be like for the fast reader to be right about its row."""
+"""The keys that a plan allows for, and what each value must be like for the flat reader to be right about its row."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 from audit.core.phrases import squashed
 from audit.core.rows import Row
-from audit.ingest.load.finder import DEEPEST, LOG_LINES, is_searched
+from audit.ingest.load.general.finder import DEEPEST, LOG_LINES, is_searched
+from audit.ingest.load.general.reasons import is_flag
 from audit.ingest.load.paths import EVERY, Steps, segments
-from audit.ingest.load.reasons import is_flag
 
 # The general reader tells one kind of object from another by the values of these keys.
 _TAGS = frozenset({"type", "object", "role", "event", "eventtype", "schematype", "done", "stop", "isfinished"})
@@ -31,19 +31,16 @@ Shape: TypeAlias = "Leaf | dict[str, Shape] | list[Shape]"  # a list holds the o
 class Shaper:
     """Merges examples into one shape. Paths are compared in any spelling, with `*` for a list's item."""
 
-    def __init__(self, read: Iterable[Steps], searched: Collection[Steps], body: Steps | None) -> None:
-        """``read`` are the paths to values, and ``searched`` the places under which calls are looked for."""
+    def __init__(self, read: Iterable[Steps]) -> None:
+        """``read`` are the paths to values."""
         self._read = {_general(steps) for steps in read}
         self._on_the_way = {steps[:length] for steps in self._read for length in range(len(steps))}
-        self._searched = [_general(steps) for steps in searched]
-        self._on_the_way |= {steps[:length] for steps in self._searched for length in range(len(steps) + 1)}
-        self._body = None if body is None else _general(body)
 
     def shape(self, values: Sequence[Any], place: Steps = (), beside: Collection[str] = ()) -> Shape:
         """``beside`` are the keys of the object that holds the values."""
         values, name = [value for value in values if value is not None], place[-1] if place else ""
         is_read, is_on_the_way = place in self._read, place in self._on_the_way
-        is_in_reach = is_searched(name, beside) and any(place[: len(top)] == top for top in self._searched)
+        is_in_reach = is_searched(name, beside)
         if (is_on_the_way or is_in_reach) and not is_read and len(place) < DEEPEST:
             if has_plain_keys(values):
                 keys = dict.fromkeys(key for value in values for key in value)
@@ -58,9 +55,7 @@ class Shaper:
             only = frozenset(str(value).lower() for value in values)
         elif not values and (not is_read or "reason" in name):
             only = frozenset()
-        # The search for calls ends at a body. A body at the top is the row itself, whose other keys are its envelope.
-        is_in_body = self._body is not None and place[: len(self._body)] == self._body and len(place) > 1
-        is_open = (is_on_the_way and not is_read) or (is_in_reach and not is_in_body)
+        is_open = (is_on_the_way and not is_read) or is_in_reach
         is_other_reason = (
             not is_read
             and is_in_reach

@@ -1,28 +1,31 @@
-"""Runs the fast reader over the files that share a plan."""
+"""Runs the flat reader over the files that share a plan."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from audit.core.errors import NO_ROOM, QueryError
 from audit.ingest.load.account import FileLoad
-from audit.ingest.load.batches import own_batches, shared_batch
-from audit.ingest.load.bulk import STRICT, TOLERANT, bulk_fields, template
-from audit.ingest.load.plan import Plan
+from audit.ingest.load.flat.batches import own_batches, shared_batch
+from audit.ingest.load.flat.plan import Plan
+from audit.ingest.load.flat.query import STRICT, TOLERANT, flat_fields, template
+from audit.ingest.load.formats import RECORD, formats
 from audit.ingest.load.statement import unwanted_names
 from audit.ingest.load.table import RecordsTable
 from audit.ingest.open import compression
 from audit.ingest.open.documents import NotALog
+from audit.ingest.open.files import scratch_file
 from audit.ingest.open.layouts import ARRAY, LINES
 from audit.store.database import as_json, literal_path
 
 SMALLEST_TO_HALVE = 1 << 20  # bytes. A group that fails is halved; below this, the general reader is quicker
 
 
-class FastReader:
+class FlatReader:
     def __init__(self, table: RecordsTable) -> None:
         self._table, self._database = table, table.database
         self._scratch = table.database.resources.scratch
+        self._proven: dict[int, tuple[Plan, bool]] = {}  # holding a plan keeps its id its own
 
     def read(self, plan: Plan, loads: Sequence[FileLoad]) -> list[int]:
         """Returns the sources that DuckDB could not read, of which nothing is kept."""
@@ -73,10 +76,25 @@ class FastReader:
     def _batch(self, plan: Plan, loads: Sequence[FileLoad], path: Path) -> None:
         values: dict[str, object] = {"source_id": loads[0].source_id if len(loads) == 1 else None, "source_ids": None}
         values |= {"files": literal_path(path, self._scratch), "layout": LINES, "codec": compression.PLAIN}
-        try:
-            self._insert(plan, STRICT, loads, values)
-        except QueryError:
-            self._insert(plan, TOLERANT, loads, values)
+        with suppress(QueryError):
+            if self._refuses_other_keys(plan, values):
+                return self._insert(plan, STRICT, loads, values)
+        return self._insert(plan, TOLERANT, loads, values)
+
+    def _refuses_other_keys(self, plan: Plan, values: dict[str, object]) -> bool:
+        """The strict read is trusted only once it has been seen to fail on a key that the plan lacks."""
+        if id(plan) not in self._proven:
+            path, rows = scratch_file(self._scratch), (template(plan), {"audit other key": 1})
+            path.write_text("".join(f"{as_json(row)}\n" for row in rows))
+            text = flat_fields(self._database, plan, STRICT, {}, ())
+            steps = ", ".join(f"{name} as ({step})" for name, step in text.steps.items())
+            given = values | text.values | {"source_id": 0, "files": literal_path(path, self._scratch)}
+            try:
+                self._database.fetch(f"with {steps} select {text.columns['is_odd']} from shaped", **given)
+                self._proven[id(plan)] = plan, False
+            except QueryError as error:
+                self._proven[id(plan)] = plan, "audit other key" in error.detail
+        return self._proven[id(plan)][1]
 
     def _whole_files(self, plan: Plan, loads: Sequence[FileLoad]) -> None:
         first = loads[0].opened
@@ -90,6 +108,6 @@ class FastReader:
 
     def _insert(self, plan: Plan, source: str, loads: Sequence[FileLoad], values: dict[str, object]) -> None:
         types = dict(loads[0].opened.columns())
-        text = bulk_fields(self._database, plan, source, types, unwanted_names(self._table.only))
+        text = flat_fields(self._database, plan, source, types, unwanted_names(self._table.only))
         text.values = {"columns": types} | text.values | values
-        self._table.insert(plan.format, text, loads)
+        self._table.insert(formats()[RECORD], text, loads)

@@ -1,22 +1,22 @@
-"""The fast reader: a plan as a query that gives each row's text fields, and whether the row `is_odd`."""
+"""A plan as a query that gives each row's text fields, and whether the row `is_odd`."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from audit.core.phrases import squashed
-from audit.ingest.load.batches import SOURCE_KEY
-from audit.ingest.load.calls import VAGUE_TIMES
-from audit.ingest.load.formats import Format, Sign, formats
-from audit.ingest.load.paths import Steps
-from audit.ingest.load.plan import Plan, body_shape
-from audit.ingest.load.shapes import Leaf, Shape, structure
-from audit.ingest.load.statement import BODY_TYPE, TextFields
+from audit.ingest.load.flat.batches import SOURCE_KEY
+from audit.ingest.load.flat.plan import Plan
+from audit.ingest.load.flat.shapes import Leaf, Shape, structure
+from audit.ingest.load.formats import formats
+from audit.ingest.load.general.fields import VAGUE_TIMES
+from audit.ingest.load.paths import Steps, segments
+from audit.ingest.load.statement import TextFields
 from audit.store.database import Database, as_json
 from audit.store.sql import identifier, sql
 
 STRICT, TOLERANT = "strict", "tolerant"  # with csv and parquet, the queries of load/read.sql that give a file's rows
 
 
-def bulk_fields(
+def flat_fields(
     database: Database, plan: Plan, source: str, types: dict[str, str], unwanted: Collection[str]
 ) -> TextFields:
     """``types`` are those of a table's columns. The caller binds what the ``source`` query takes."""
@@ -61,19 +61,13 @@ class _Query:
         odd = [test for key, name in self._columns.items() for test in self._tests(name, plan.shape[key])]
         if source == STRICT:  # this also uses every column, as the strict read needs
             odd.append(" and ".join(f"{name} is null" for name in self._columns.values()))
-        text.columns["is_odd"] = _any(["has_odd_shape", *odd, *self._wrong_signs(plan.format)])
+        text.columns["is_odd"] = _any(["has_odd_shape", *odd, *self._other_formats()])
         if self._other_reasons:
             text.columns["other_reason"] = f"coalesce({', '.join(self._other_reasons)})"
         text.steps = {
             "file_rows": sql(f"load/read:{source}"),
             "shaped": f'select "audit source id" as source_id, {", ".join(shaped)} from file_rows',
         }
-        if plan.body is not None:
-            # Each in a step of its own: a macro repeats its argument at every use, which slows the planner.
-            value, shape = next(self._at(plan.body), ("null", Leaf()))
-            text.steps["with_body"] = f"select *, {self._as(value, shape, body_shape())} as body from shaped"
-            text.steps["digested"] = f"select * replace (digest(body)::{BODY_TYPE} as body) from with_body"
-            text.columns["body"] = "if_present(body)"
 
     def _shaped(self, key: str, column: str, source: str) -> str:
         """A column in the plan's shape. An object that comes as text must have the structure of an example."""
@@ -140,35 +134,17 @@ class _Query:
             elif shape.is_searched:
                 yield f"{'line_' if shape.is_log_line else ''}may_hold_a_call({value})"
 
-    def _wrong_signs(self, own: Format) -> Iterator[str]:
-        """Tests for a row that some other program wrote."""
-        for format in formats().values():
-            signed = [" and ".join(parts) for signs in format.signs if "false" not in (parts := self._signs(signs))]
-            if format == own and format.signs:
-                yield f"not {_any(signed)}"
-            elif signed:
-                yield _any(signed)
+    def _other_formats(self) -> Iterator[str]:
+        """Tests for a row that shows the signs of an envelope."""
+        for signs in (signs for format in formats().values() for signs in format.signs):
+            if "false" not in (tests := [self._shows(sign) for sign in signs]):
+                yield " and ".join(tests)
 
-    def _signs(self, signs: Sequence[Sign]) -> list[str]:
-        parts = []
-        for sign in signs:
-            wanted = "is not null" if sign.value is None else f"::varchar ilike {self.text.bind(sign.value)}"
-            holds = _any([f"({value}) {wanted}" for value in self._leaves(sign.steps)])
-            parts.append(f"not {holds}" if sign.is_negated else holds)
-        return parts
-
-    def _as(self, value: str, shape: Shape, wanted: Shape, depth: int = 0) -> str:
-        """A value with exactly the ``wanted`` keys, which are null where it lacks them."""
-        if isinstance(shape, dict) and isinstance(wanted, dict):
-            parts = []
-            for key, inner in wanted.items():
-                member = f"{value}.{identifier(key)}" if value else self._columns.get(key, "")
-                found = self._as(member, shape[key], inner, depth) if key in shape else f"null::{_type(inner)}"
-                parts.append(f"{identifier(key)} := {found}")
-            return f"struct_pack({', '.join(parts)})"
-        if isinstance(shape, list) and isinstance(wanted, list):
-            return f"[{self._as(f'part_{depth}', shape[0], wanted[0], depth + 1)} for part_{depth} in {value}]"
-        return value if isinstance(shape, Leaf) and isinstance(wanted, Leaf) else f"null::{_type(wanted)}"
+    def _shows(self, sign: str) -> str:
+        path, _, value = sign.removeprefix("!").partition("=")
+        wanted = f"::varchar ilike {self.text.bind(value)}" if value else "is not null"
+        holds = _any([f"({leaf}) {wanted}" for leaf in self._leaves(segments(path))])
+        return f"not {holds}" if sign[0] == "!" else holds
 
 
 def _as_text(key: str, kind: str | None, source: str) -> str:
@@ -192,9 +168,3 @@ def _first_filled(values: Sequence[str]) -> str:
 
 def _any(tests: Sequence[str]) -> str:
     return f"coalesce({' or '.join(f'({test})' for test in tests)}, false)" if tests else "false"
-
-
-def _type(shape: Shape) -> str:
-    if isinstance(shape, dict):
-        return "STRUCT(" + ", ".join(f"{identifier(key)} {_type(inner)}" for key, inner in shape.items()) + ")"
-    return f"{_type(shape[0])}[]" if isinstance(shape, list) else "VARCHAR"

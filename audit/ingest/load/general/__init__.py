@@ -1,0 +1,1 @@
+"""The general reader: Python finds the calls in any document, and alone understands a provider's body."""
