@@ -97,8 +97,6 @@ class _Query:
         if isinstance(shape, dict):
             for key in (key for key in shape if squashed(key) == squashed(step)):
                 yield f"{value}.{identifier(key)}" if value else self._columns[key], shape[key]
-        elif isinstance(shape, list) and step.removeprefix("-").isdecimal():
-            yield f"({value}[{int(step) + (int(step) >= 0)}])", shape[0]
 
     def _leaves(self, steps: Steps) -> list[str]:
         """The values at a path. One inside an object that is read whole is taken from its text."""

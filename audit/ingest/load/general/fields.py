@@ -101,11 +101,8 @@ class FieldReader:
         if len(match.frames) == 1 or not outer.branches:
             return []
         if self._around[0] is not match.frames[-2] or self._around[1] is not match.format:
-            self._around = (
-                match.frames[-2],
-                match.format,
-                [outer.read(frame.value, []) for frame in match.frames[-2::-1]],
-            )
+            found = [outer.read(frame.value, []) for frame in match.frames[-2::-1]]
+            self._around = match.frames[-2], match.format, found
         return self._around[2]
 
 

@@ -4,12 +4,14 @@ They are started as programs: multiprocessing would run the caller's own script 
 """
 
 import gc
+import marshal
 import os
 import pickle
 import sys
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from queue import SimpleQueue
 from subprocess import DEVNULL, PIPE, Popen
 
@@ -21,18 +23,14 @@ from audit.ingest.open.documents import Document, Documents
 Read = tuple[dict[str, Lines], Tally]
 
 
-class Packed(list[bytes]):
-    """Documents, pickled one by one so that a part can be cut to size."""
+@dataclass(frozen=True)
+class Packed:
+    """Documents, each as bytes so that a part can be cut to size."""
 
-    def documents(self) -> Documents:
-        return map(pickle.loads, self)
+    rows: list[bytes]
 
-
-Part = Iterable[Document] | Packed
-
-
-def documents_of(part: Part) -> Iterable[Document]:
-    return part.documents() if isinstance(part, Packed) else part
+    def __iter__(self) -> Documents:
+        return (Document(*marshal.loads(row)) for row in self.rows)
 
 
 class Workers:
@@ -46,11 +44,11 @@ class Workers:
             self._all.append(Popen(command, env=environment, stdin=PIPE, stdout=PIPE, stderr=DEVNULL))
             self._idle.put(self._all[-1])
 
-    def submit(self, origin: Origin, part: Part) -> "Future[Read | None]":
+    def submit(self, origin: Origin, part: Iterable[Document]) -> "Future[Read | None]":
         """The result is None if the part holds a piece of a call, or the worker failed: the caller then reads it."""
         return self._threads.submit(self._ask, origin, part)
 
-    def _ask(self, origin: Origin, part: Part) -> Read | None:
+    def _ask(self, origin: Origin, part: Iterable[Document]) -> Read | None:
         worker = self._idle.get()
         assert worker.stdin and worker.stdout
         try:
@@ -77,6 +75,6 @@ def serve() -> None:
     while True:
         reading, origin, part = pickle.load(sys.stdin.buffer)
         reader = CallReader(reading, origin, Tally())
-        lines = as_lines(reader.read(documents_of(part)))
+        lines = as_lines(reader.read(part))
         sys.stdout.buffer.write(pickle.dumps(None if reader.is_joining else (lines, reader.tally)))
         sys.stdout.buffer.flush()
