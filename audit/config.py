@@ -61,6 +61,7 @@ class RouteSettings:
     contract: Contract | None = None
     approved_fallbacks: tuple[str, ...] = ()
     stop_strings: bool | None = None
+    capped_by_design: bool | None = None  # if None, the logs decide
 
 
 @dataclass(frozen=True)
@@ -230,6 +231,7 @@ _ROUTE_KEYS: dict[str, Callable[[TomlValue], Any]] = {
     "token_budget": TomlValue.count,
     "contract": _contract,
     "approved_fallbacks": TomlValue.texts,
+    "capped_by_design": TomlValue.flag,
     "stop_strings": lambda value: value.value if isinstance(value.value, bool) else bool(value.texts()),
 }
 

@@ -52,7 +52,9 @@ class Survey:
     proposed_fields: dict[str, str] = field(default_factory=dict)
     would_count: dict[str, int] | None = None  # with those fields, in the sample
     refusal: str | None = None  # why the file was not loaded
-    name_paths: list[str] = field(default_factory=list)  # those that hold short names or ids
+    name_paths: dict[str, int] = field(default_factory=dict)  # those that hold short names or ids, and how many
+    number_paths: list[str] = field(default_factory=list)
+    time_paths: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,7 @@ PLACEHOLDER_RECORDS = _declare(
     "warning",
     "There is one empty call for each real stream: probably placeholders, not interrupted responses.",
 )
+SAMPLED = _declare("sampled", "note", "The log is a sample, so rates are weighted and totals are estimates.")
 MODEL_AS_ROUTE = _declare("model_as_route", "note", "No route is logged, so the model stands in.")
 HEALTH_PROBES = _declare(
     "health_probes", "note", "Some calls have a cap of one token; `--exclude-probes` leaves them out."

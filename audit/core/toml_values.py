@@ -60,6 +60,11 @@ class TomlValue:
             self.refuse("must be a whole number of 1 or more")
         return self.value
 
+    def flag(self) -> bool:
+        if not isinstance(self.value, bool):
+            self.refuse("must be true or false")
+        return self.value
+
     def fraction(self) -> float:
         if type(self.value) not in (int, float) or not 0 <= self.value <= 1:
             self.refuse("must be a fraction from 0 to 1, such as 0.01 for 1%")

@@ -129,7 +129,7 @@ def _compared(old: Calls, new: Calls, keys: dict[str, Numbers], steps: Sequence[
         answer, row = UNSURE, replace(row, obstacle="unknown_reasons")
     start, stop = max(old.seconds[0], new.seconds[0]), new.seconds[-1] + 1
     daily = (
-        sum(side.between(start, stop).sum() for side in (old, new)) * DAY / (stop - start)
+        sum(side.weights[side.span(start, stop)].sum() for side in (old, new)) * DAY / (stop - start)
         if is_timed and stop - start > DAY / 2
         else None
     )

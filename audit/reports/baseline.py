@@ -129,7 +129,25 @@ def _present(logs: ScopedLogs, moved: list[Present]) -> Iterator[str]:
         yield "Over the whole period:"
 
 
-def summary(routes: list[Group]) -> str:
+def summary(groups: list[Group]) -> str:
+    routes = [row for row in groups if not row.capped_by_design]
+    return sentences(_totals(routes) if routes or not groups else "No truncation is a problem here.", left_out(groups))
+
+
+def left_out(routes: Sequence[Group]) -> str | None:
+    names = [row.route_id for row in routes if row.capped_by_design]
+    return f"That leaves out {listed(names)}, which {'are' if names[1:] else 'is'} capped by design." if names else None
+
+
+def share_truncated(routes: Sequence[Group], *, is_lower_bound: bool) -> str:
+    hit, total = sum(row.traffic.events for row in routes), sum(row.traffic.calls for row in routes)
+    of = "of an estimated" if total != sum(row.generations for row in routes) else "of"
+    start = "at least " if is_lower_bound else "about " if hit != sum(row.truncated for row in routes) else ""
+    verb = "was" if hit == 1 else "were"
+    return f"{start}{hit:,} {of} {counted(total, 'response')} ({percent(hit / total)}) {verb} truncated"
+
+
+def _totals(routes: list[Group]) -> str:
     judged, everything = [row for row in routes if row.rate is not None], sum(row.generations for row in routes)
     suspected = sum(row.suspected or 0 for row in routes)
     hit_a_limit = f"hit a limit, but {'was' if suspected == 1 else 'were'} not logged as truncated."
@@ -143,9 +161,9 @@ def summary(routes: list[Group]) -> str:
     hit, total = (sum(getattr(row, key) for row in judged) for key in ("truncated", "generations"))
     is_lower_bound = sum(row.generations for row in judged if row.rate_is_lower_bound) > _NEGLIGIBLE * total
     interrupted, unjudged = sum(row.interrupted for row in routes), everything - total
+    share = share_truncated(judged, is_lower_bound=is_lower_bound)
     return sentences(
-        f"{'At least ' if is_lower_bound else ''}{hit:,} of {counted(total, 'response')} ({percent(hit / total)}) "
-        f"{'was' if hit == 1 else 'were'} truncated.",
+        f"{share[0].upper()}{share[1:]}.",
         hit
         and judged[1:]
         and f"The highest overall rate is on {judged[0].route_id}, at {percent(judged[0].rate or 0)}.",

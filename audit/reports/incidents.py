@@ -137,9 +137,9 @@ def since_words(logs: ScopedLogs, item: Incident) -> str:
 
 
 def impact_words(impact: Impact, period: str = "") -> str:
-    users = f" to {counted(impact.users, 'user')}" if impact.users else ""
+    users = f" to {'at least ' * impact.is_estimate}{counted(impact.users, 'user')}" if impact.users else ""
     return sentences(
-        f"{counted(impact.answers, 'response')}{users}{period}.",
+        f"{'About ' * impact.is_estimate}{counted(impact.answers, 'response')}{users}{period}.",
         impact.cost_usd and f"They cost {dollars(impact.cost_usd)} to generate.",
         impact.unrecovered and f"{counted(impact.unrecovered, 'request')} never got a complete response.",
     )

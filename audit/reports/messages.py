@@ -26,8 +26,8 @@ _HIGH = "{count.rate:rate} of this period's responses{who} were truncated ({coun
 # By a finding's id, and its variant if it has one. `_Words` explains the formats.
 _MESSAGES = {
     "rate_above_max": (
-        "{group.rate:rate} of this period's responses were truncated ({group.truncated:,} of {group.generations:,}), "
-        "which is above its max_rate of {limit:rate}"
+        "{group.rate:rate} of this period's responses were truncated "
+        "({group.traffic.events:,} of {group.traffic.calls:,}), which is above its max_rate of {limit:rate}"
     ),
     "high_rate": _HIGH,
     "high_rate new": _HIGH + ", and the route is new",
@@ -55,6 +55,10 @@ _MESSAGES = {
     ),
     "model_as_route": (
         "the logs name no route (the feature that made a call), so the model stands in. `audit init` can find one"
+    ),
+    "sampled": (
+        "these logs are a sample: on average a row stands for {times:,.1f} calls. Rates and impacts are weighted "
+        "estimates; the counts in tables and lists are rows"
     ),
     "logging_changed": "{step:step}",
     "rate_fell": "{step:step}",

@@ -54,7 +54,10 @@ def attempts(key: str, calls: Sequence[Row]) -> Section:
 
 def _doubts(listing: Listing) -> list[Finding]:
     lacks = (
-        (listing.without_ids, "with no action id (action_scope), retries cannot be told apart from new requests"),
+        (
+            listing.without_ids,
+            "with no action id (action_scope) for each request, retries cannot be told apart from new requests",
+        ),
         (listing.without_sizes, "with no input size, retries cannot be told apart from later requests"),
     )
     return [

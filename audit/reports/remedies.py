@@ -53,9 +53,16 @@ _ACTIONS = {
     "enough": "keep the cap. It meets the target, as would any from {cap:,} tokens.",
     "keep": "keep the cap of {cap:,} tokens.",
     "no_cap": "the logs show no output cap. If you set one, about {cap:,} tokens would be enough.",
+    "by_design": "keep the cap, since this route is capped by design.",
     "too_few": "there are too few responses to size a cap.",
-    "log_tokens": "log the output token counts. A cap cannot be sized without them.",
-    "log_reasons": "log the stop reason. Without it, a truncated response looks like a finished one.",
+    "log_tokens": (
+        "a cap cannot be sized without the output token counts, and none was found. "
+        "If the log has them under a name of its own, `audit init` finds it."
+    ),
+    "log_reasons": (
+        "no stop reason was found, so a truncated response looks like a finished one. "
+        "If the log has it under a name of its own, `audit init` finds it; otherwise, have it logged."
+    ),
     "shorten_input": "shorten the input, or use a model with a larger context window." + _NO_CURE,
     "find_clamp": (
         "find the lower limit in the gateway, a proxy or the model's settings, and lift it. "

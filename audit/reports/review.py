@@ -10,6 +10,7 @@ from audit.core.times import brief
 from audit.detection.caps.advice import advise
 from audit.detection.caps.sizing import DEFAULT_TARGET
 from audit.detection.charts import route_charts
+from audit.detection.counts.groups import Group
 from audit.detection.gateway.violations import Outcome
 from audit.detection.problems.period import PAST, RawValue
 from audit.detection.problems.problem import ENDED, NEW, Problem
@@ -123,6 +124,8 @@ def _note(review: Review, route: ReviewedRoute) -> str | None:
     own = [problem for problem in review.problems if route.now.route_id in problem.routes and not problem.has_lapsed]
     if own:
         return "waived" if own[0].waived else "ended" if own[0].status == ENDED else "see above"
+    if route.now.capped_by_design:
+        return "by design"
     return {"higher": "above usual", "lower": "below usual", "new": "new"}.get(route.against_past.against_past or "")
 
 
@@ -134,7 +137,8 @@ def _opening(review: Review, cards: dict[Problem, Card], found: Sequence[Finding
     doubt = review.doubts and _with_route(worded(review.logs, review.doubts)[0])
     if doubt and has_rates and not live:
         yield f"Cannot judge: {doubt}."
-    yield f"From {span}, {_totals(review)}" if has_rates else f"{baseline.summary(routes)} The period is {span}."
+    judged = [route for route in routes if route.rate is not None and not route.capped_by_design]
+    yield f"From {span}, {_totals(review, judged)}" if judged else f"{baseline.summary(routes)} The period is {span}."
     if has_rates and (suspected := sum(round(item.affected) for item in found if item.id == findings.HIDDEN_CUTS.id)):
         yield f"Another {suspected:,} hit a limit, but were not logged as truncated."
     if missing := [item for item in found if item.id in _MISSING_CALLS and not item.waived]:
@@ -163,19 +167,20 @@ def _with_route(finding: Finding) -> str:
     return (f"on {finding.route_id}, " if finding.route_id else "") + finding.message
 
 
-def _totals(review: Review) -> str:
-    judged, (before, now) = [route.now for route in review.routes if route.now.rate is not None], review.totals
-    hit, total = (sum(getattr(route, key) for route in judged) for key in ("truncated", "generations"))
-    least = "at least " if any(route.rate_is_lower_bound for route in judged) else ""
-    text = f"{least}{hit:,} of {counted(total, 'response')} ({percent(hit / total)}) "
-    text += "was truncated" if hit == 1 else "were truncated"
+def _totals(review: Review, judged: Sequence[Group]) -> str:
+    before, now = review.totals
+    text = baseline.share_truncated(judged, is_lower_bound=any(route.rate_is_lower_bound for route in judged))
     if before.responses:
         earlier = "the week before" if review.period.is_week else "in the period before"
         text += f", against {before.truncated:,} ({percent(before.truncated / before.responses)}) {earlier}"
     users = f"went to {now.users:,} of {counted(now.all_users, 'user')}" if now.users else None
     cost = f"cost {dollars(now.cost_usd)} to generate" if now.cost_usd else None
     harm = ", and ".join(filter(None, (users, cost)))
-    return sentences(f"{text}.", harm and f"{'It' if hit == 1 else 'They'} {harm}.")
+    return sentences(
+        f"{text}.",
+        harm and f"{'It' if now.truncated == 1 else 'They'} {harm}.",
+        baseline.left_out([it.now for it in review.routes]),
+    )
 
 
 def _problems(problems: list[Problem], top: Card) -> Iterator[str]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from audit.core.accounts import Source
+from audit.store.context import has_changed_what_was_stored, keep_what_was_taken
 from audit.store.database import Database
-from audit.store.derived import KEPT_IN_A_STORE, mark_copies
+from audit.store.derived import KEPT_IN_A_STORE, settle, unsettle
 from audit.store.library import Library
 from audit.store.sql import identifier
 
@@ -22,17 +23,18 @@ def work_out_additions(database: Database, sources: Sequence[Source], added: Seq
         return False
     database.run("store/additions:stand_in")
     _tally(database, "before")
-    database.run("store/additions:unmark")
-    mark_copies(database, sources)
+    unsettle(database)
+    settle(database, sources, can_be_undone=True)
     _tally(database, "after")
     database.run("store/additions:stand_down")
-    return True
+    return not has_changed_what_was_stored(database)
 
 
 def apply_additions(database: Database, added: Sequence[int]) -> None:
     """Write to the store what was worked out."""
     Library(database, KEPT_IN_A_STORE).ready("from logged_routes")
     database.run("store/additions:apply", source_ids=list(added))
+    keep_what_was_taken(database)
 
 
 def _gather(database: Database, added: Sequence[int]) -> bool:

@@ -11,11 +11,13 @@ from audit.endings.losses import LOSSES
 from audit.store.cap_counts import kinds_whose_cap_omits_reasoning
 from audit.store.ceilings import Ceilings, infer_ceilings
 from audit.store.database import Database
-from audit.store.derived import KEPT_IN_A_STORE, mark_copies
+from audit.store.derived import KEPT_IN_A_STORE, settle
 from audit.store.kinds import Kind, Logged, classify_kinds
 from audit.store.library import Library
 from audit.store.scope import Condition, Dimension, Scope
 from audit.store.sql import identifier
+
+_TINY_CAP = 16  # tokens: room for a label or a word, and not for a sentence
 
 
 class Dataset:
@@ -32,7 +34,7 @@ class Dataset:
         self.database, self.sources, self.config = database, sources, config
         self.counts_actions = counts_actions
         if not is_derived:
-            mark_copies(database, sources)
+            settle(database, sources)
         self.library = Library(database, KEPT_IN_A_STORE if is_derived else ())
         self.library.suppliers = {
             "endings": self._endings,
@@ -59,6 +61,15 @@ class Dataset:
     def actions(self) -> list[str]:
         """The names that the logs give to the gateway's decisions."""
         return [row["selected_action"] for row in self._fetch("from logged_actions")]
+
+    @cached_property
+    def capped_by_design(self) -> set[str]:
+        """The routes whose truncations are intended: as configured, or else because the cap has always been tiny."""
+        truncating = {kind.route_id for kind in self.kinds if kind.state == "incomplete_limit"}
+        statement = self.library.ready("from routes_capped_at($tokens)")
+        tiny = {row["route_id"] for row in self.database.fetch(statement, tokens=_TINY_CAP)} & truncating
+        wanted = {route: self.config.route(route).capped_by_design for route in self.routes}
+        return {route for route, is_wanted in wanted.items() if is_wanted or (is_wanted is None and route in tiny)}
 
     @cached_property
     def ceilings(self) -> Ceilings:
@@ -92,7 +103,7 @@ class Dataset:
         ]
 
     def _meaning(self, kind: Kind) -> Row:
-        price = self.config.price(kind.logged.model_alias)
+        price, is_by_design = self.config.price(kind.logged.model_alias), kind.route_id in self.capped_by_design
         return {
             "kind": kind.logged.kind,
             "state": kind.state,
@@ -100,7 +111,9 @@ class Dataset:
             "word": kind.entry.word,
             "has_reason": kind.has_reason,
             "hides_truncations": kind.logged.logged_by in LOSSES and LOSSES[kind.logged.logged_by].hides_truncations,
-            "is_allowed": is_allowed(self.config.route(kind.route_id).accept, kind.cause, kind.entry),
+            "is_allowed": is_allowed(self.config.route(kind.route_id).accept, kind.cause, kind.entry)
+            or (is_by_design and kind.cause == "output_cap"),
+            "is_by_design": is_by_design,
             "input_price": price and price.input,
             "output_price": price and price.output,
         }

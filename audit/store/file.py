@@ -20,8 +20,9 @@ from audit.core.errors import AuditError, QueryError
 from audit.core.scratch import Scratch, copy_access
 from audit.core.workspace import Resources
 from audit.store.additions import apply_additions, work_out_additions
+from audit.store.context import give_back
 from audit.store.database import Database, as_json, damaged_store, literal_path
-from audit.store.derived import KEPT_IN_A_STORE, mark_copies
+from audit.store.derived import KEPT_IN_A_STORE, settle, unsettle
 from audit.store.library import Library
 from audit.store.sql import sql
 from audit.store.tables import VERSION, add_missing_columns, create_tables
@@ -148,6 +149,7 @@ class StoreFile:
         if not self.is_up_to_date:
             self.database.run("store/file:private_copy")
             add_missing_columns(self.database)
+            unsettle(self.database)
 
     def add(
         self,
@@ -165,11 +167,14 @@ class StoreFile:
         """
         database = self.database
         with database.transaction():
+            if superseded:  # records are compared as they were logged
+                give_back(database)
             database.run("store/file:drop_sources", source_ids=list(replaced))
             ids = {"staged_ids": list(staged_ids), "source_ids": [source.source_id for source in sources]}
             file = literal_path(staged, database.resources.scratch) if isinstance(staged, Path) else None
             adding = sql("store/file:add_records").format(staged=sql(f"store/file:from_{'worker' if file else 'load'}"))
-            added: int = database.fetch(adding, file=file, columns=staged, **ids)[0]["Count"]
+            database.execute(adding, file=file, columns=staged, **ids)
+            added: int = database.row("store/file:calls_in", before=None, **ids)["held"]
             details = [vars(source) | {"store_version": VERSION} for source in sources]
             database.run("store/file:add_sources", sources=as_json(details))
             for older, newer in superseded:
@@ -198,9 +203,10 @@ class StoreFile:
     def prune(self, before: datetime) -> int:
         self._added = None
         with self.database.transaction():
-            pruned: int = self.database.row("store/file:prune", before=before)["Count"]
+            pruned: int = self.database.row("store/file:calls_in", before=before, source_ids=[])["earlier"]
+            is_changed = self.database.row("store/file:prune", before=before)["Count"]
             self._set("pruned_before", before.isoformat())
-            if pruned:
+            if is_changed:
                 self.ask_for_rewrite()
             self._set("settled", "")
         return pruned
@@ -236,8 +242,9 @@ class StoreFile:
         database = self.database
         with database.transaction():
             add_missing_columns(database)
-            database.run("store/file:unsettle")
-            mark_copies(database, self.sources)
+            database.run("store/file:recount")
+            unsettle(database)
+            settle(database, self.sources, can_be_undone=True)
             library = Library(database)
             for name in KEPT_IN_A_STORE:
                 library.store(name, temporary=False)

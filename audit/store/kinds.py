@@ -35,6 +35,7 @@ class Logged:
     cache_hit: bool | None
     reason_rewritten: bool | None
     logged_by: str | None
+    weight: float  # the calls that each record stands for
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,19 @@ RECORD_COLUMNS = {
     "response_id": "varchar",  # the provider's own id
     "output_began": "boolean",  # a first token or chunk was seen
     "logged_by": "varchar",  # a program that is known to lose or rewrite reasons
+    "route_rank": "tinyint",  # 0 if the user mapped the route, 2 for a stand-in such as a service's name, else null
+    "is_call": "boolean",  # false for a span that is kept only for what its calls inherit. It is marked as a copy
 }
+# What a record can take from another that is linked to it: see queries/store/context.sql.
+INHERITED = ("user_key", "action_scope", "policy_class")
+COPIED = (
+    *("timestamp", "request_id", "response_id", "custom_id", "provider_family", "latency_ms", "cost_usd"),
+    *("selected_action", "schema_valid", "normalized_state"),
+)
+_BY_OWN_RULES = ("route_id", "route_rank", "labels", "sample_weight", "model_alias", "max_output_units")
+FILLED = (*INHERITED, *COPIED, *_BY_OWN_RULES, "input_units", "output_units", "reasoning_units")
+# The values that were logged, if the record has taken others. A source can then leave, and its fields with it.
+RECORD_COLUMNS["own"] = f"struct({', '.join(f'{identifier(it)} {RECORD_COLUMNS[it]}' for it in (*FILLED, 'kind'))})"
 
 
 def create_tables(database: Database) -> None:

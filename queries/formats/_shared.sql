@@ -4,8 +4,14 @@
 -- paths cap: generationConfig.maxOutputTokens generationConfig.max_output_tokens generation_config.max_output_tokens
 -- paths cap: generation_config.maxOutputTokens inferenceConfig.maxTokens inferenceConfig.max_new_tokens
 -- paths cap: textGenerationConfig.maxTokenCount options.num_predict body.max_completion_tokens body.max_tokens
+-- paths cap: config.max_output_tokens config.maxOutputTokens n_predict max_new_tokens parameters.max_new_tokens
+-- paths sampling: sample_rate sampling_rate sample_ratio sampling_ratio sample_probability sampling_probability
 -- paths input: prompt_tokens input_tokens input_token_count prompt_token_count tokens_in
 -- paths output: completion_tokens output_tokens output_token_count candidates_token_count tokens_out
+
+create or replace temp macro unless_audio(rate) as case when rate is not null and try_cast(rate as double) not in (
+    8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 192000
+) then rate end;
 
 create or replace temp macro one_choice(reason, hint) as [{choice: 0, reason: reason::varchar, hint: hint::varchar}];
 

@@ -20,6 +20,7 @@
 -- uses cache_read: input.cacheReadInputTokenCount
 -- uses cache_write: input.cacheWriteInputTokenCount
 select * replace (
+    if(route_id is null, 2, null) as route_rank,
     -- The role names the caller; the rest of an ARN can name a person.
     coalesce(route_id, nullif(regexp_extract(caller, 'role/([^/]+)', 1), '')) as route_id,
     coalesce(nullif(regexp_extract(model_alias, '(?:^|[/.])([a-z0-9]{3,})\.[^./]*-[^/]*$', 1), ''), 'bedrock')

@@ -36,7 +36,9 @@
 -- uses translated: finish_reason
 -- reads total_units: total_tokens usage.total_tokens
 -- reads thought_units: thoughts_token_count usage_metadata.thoughts_token_count
+-- reads token_count: tokens
 -- reads duration: duration
+-- reads sample_weight: {sampling}
 select * replace (
     -- A list or an object is no id: LangChain's `id` is the path of a class.
     case

@@ -32,6 +32,7 @@
 -- uses message: statusMessage
 -- uses usage: usageDetails
 select * replace (
+    2 as route_rank,
     with_listed(body, listed) as body,
     filled(first_token) is not null as stream_started,
     filled(first_token) is not null as output_began,

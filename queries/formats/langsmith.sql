@@ -30,6 +30,7 @@ with outcomes as (
 )
 
 select * replace (
+    2 as route_rank,
     status_of(exception_in(error), error) as http_status,
     elapsed_ms(timestamp, ended) as latency_ms,
     has_token as stream_started,

@@ -33,6 +33,7 @@ with outcomes as (
 )
 
 select * replace (
+    2 as route_rank,
     request_id as response_id,
     if(failed, nullif(regexp_extract(concat_ws(' ', code, normalized), '(?:^| )([45]\d\d)(?:$|[ _])', 1), ''), null)
         as http_status,

@@ -17,6 +17,7 @@
 -- uses translated: finish_reason_normalized finish_reason
 -- uses cancelled: cancelled
 select * replace (
+    2 as route_rank,
     request_id as response_id,
     filled(route_id) as route_id,
     filled(native_reason) as native_reason,

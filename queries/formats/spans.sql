@@ -1,6 +1,6 @@
 -- Spans and log records under the conventions of OpenTelemetry GenAI, OpenInference, OpenLLMetry, LiteLLM, Logfire,
 -- Vercel's SDK, Langfuse's SDK and MLflow: in OTLP, or one a row. Attributes may be dotted, nested or columns.
--- Spans that repeat a call are marked later, by store/copies.sql, since they may lie in other files.
+-- What a span inherits, and which spans repeat a call, is worked out later, in store/: they may lie in other files.
 --
 -- signs: spanId+attributes context.span_id+attributes spanContext+attributes
 -- signs: attributes.gen_ai.operation.name attributes.gen_ai.system+body attributes.openinference eventName+body
@@ -11,7 +11,7 @@
 -- body: events[*].attributes.mlflow.chunk.value
 -- reads timestamp: startTimeUnixNano startTime timeUnixNano observedTimeUnixNano timestamp
 -- reads response_id: attributes.gen_ai.response.id attributes.ai.response.id
--- reads route_id: attributes.gen_ai.agent.name attributes.ai.telemetry.functionId attributes.litellm.model_group
+-- reads route_id: attributes.gen_ai.agent.name attributes.ai.telemetry.functionId
 -- reads route_id: attributes.traceloop.workflow.name attributes.agent.name
 -- reads provider_family: attributes.gen_ai.provider.name attributes.gen_ai.system attributes.llm.provider
 -- reads provider_family: attributes.llm.system attributes.mlflow.llm.provider
@@ -47,6 +47,8 @@
 -- reads cost_usd: attributes.operation.cost attributes.llm.cost.total attributes.mlflow.llm.cost.total_cost
 -- reads cost_usd: attributes.langfuse.observation.cost_details.total
 -- reads user: attributes.enduser.id attributes.user.id attributes.langfuse.user.id
+-- reads user: ../trace_metadata.mlflow.trace.user ../info.trace_metadata.mlflow.trace.user
+-- reads sample_weight: attributes.{sampling}
 -- reads tenant: attributes.tenant.id attributes.tenant_id attributes.tenant attributes.metadata.tenant
 -- reads tenant: attributes.metadata.user_api_key_team_alias attributes.metadata.user_api_key_team_id
 -- reads release: ../resource.attributes.service.version resource.service.version attributes.service.version
@@ -71,6 +73,8 @@
 -- uses span_id: spanId context.span_id spanContext.spanId
 -- uses parent: parentSpanId parent_id parentSpanContext.spanId
 -- uses name: name
+-- uses endpoint: attributes.http.route
+-- uses model_group: attributes.litellm.model_group
 -- uses service: ../resource.attributes.service.name resource.service.name attributes.service.name service_name
 -- uses service: ../info.tags.mlflow.traceName ../tags.mlflow.traceName
 -- uses tracer: ../scope.name instrumentationScope.name ../instrumentationLibrary.name
@@ -91,6 +95,9 @@ with outcomes as (
         * replace (
             hr_time(timestamp) as timestamp,
             hr_time(ended) as ended,
+            -- A gateway's own endpoint names no feature.
+            coalesce(route_id, if(regexp_matches(endpoint, '(chat/completions|v1/(completions|messages|responses))$'), null, endpoint))
+                as route_id,
             -- MLflow makes up "stop" for a stream that was cancelled, whose last chunk has no ending.
             if(last_delta is not null and last_ending is null, struct_update(body, choices := one_choice(null, null)), body)
                 as body
@@ -106,23 +113,14 @@ with outcomes as (
     from raw
 ),
 
--- A call takes the name of the agent or function whose span encloses it.
-parents as (
-    select source_id, trace, span_id as parent, min(route_id) as parents_route
-    from raw
-    where route_id is not null
-    group by all
-),
-
 -- A background call gets its reason later, from a span that fetches its response and knows little else.
 started as (
     select
         source_id,
         response_id,
         true as is_fetch,
-        min({time: timestamp, route: coalesce(route_id, parents_route, service), model: model_alias, cap: max_output_units})
-            as start
-    from outcomes left join parents using (source_id, trace, parent)
+        min({time: timestamp, route: coalesce(route_id, service), model: model_alias, cap: max_output_units}) as start
+    from outcomes
     where not is_fetch and response_id in (select response_id from outcomes where is_fetch)
     group by all
 )
@@ -137,10 +135,13 @@ select outcomes.* replace (
     coalesce(
         start.route,
         route_id,
-        parents_route,
+        model_group,
         if(starts_with(tracer, 'langfuse') or tracer = 'openinference.instrumentation.langchain', name, null),
-        service
+        service,
+        -- With no service, a trace goes by the function at its root.
+        if(coalesce(parent, '') = '' and lower(operation) in ('chain', 'agent', 'workflow', 'unknown'), name, null)
     ) as route_id,
+    if(route_id is null or is_fetch, 2, null) as route_rank,
     coalesce(
         if(failed, nullif(status_of(exception, coalesce(nullif(message, ''), try(error_message ->> '$[0]'))), exception), null),
         nullif(regexp_extract(coalesce(http_status, error_code), '^\d{3}$'), '')
@@ -164,7 +165,10 @@ select outcomes.* replace (
         when tracer = 'opentelemetry.instrumentation.openai_v2' then 'otel_openai_v2'
         when starts_with(tracer, 'langfuse') then 'langfuse'
     end as logged_by,
-    {trace: trace, id: span_id, parent: parent, name: concat(tracer, ' ', name)} as span,
+    -- A log record that is no call only repeats its span's id.
+    if(name is null and ended is null and not (has_reason or failed) and model_alias is null, null, {
+        trace: trace, id: span_id, parent: parent, name: concat(tracer, ' ', name)
+    }) as span,
     case
         -- Logfire's span for a streamed request ends before the stream begins.
         when logfire_type in ('span', 'pending_span') and contains(logfire_tags, 'LLM')
@@ -179,4 +183,4 @@ select outcomes.* replace (
         else has_reason or (model_alias is not null and (failed or output_units is not null))
     end as is_call
 )
-from outcomes left join parents using (source_id, trace, parent) left join started using (source_id, response_id, is_fetch)
+from outcomes left join started using (source_id, response_id, is_fetch)

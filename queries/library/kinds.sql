@@ -18,7 +18,8 @@ select
     stream_finished,
     cache_hit,
     reason_rewritten,
-    logged_by
+    logged_by,
+    coalesce(sample_weight, 1) as weight
 from records
 join (select count(*) as records, min(rowid) as example from records where not is_copy group by kind) as counted
     on records.rowid = example;
@@ -56,12 +57,30 @@ select logged_routes.*, kinds.* exclude (kind, route_id, model_alias, provider_f
 from kinds join logged_routes using (kind)
 order by logged_routes.route_id, kinds.native_reason, kind;
 
+-- Which routes have never had room for more than `tokens`? One row each. The tally spares most routes a search.
+create temp macro routes_capped_at(tokens) as table
+with short as (
+    select route_id from logged_routes
+    except
+    select route_id from tally_lengths join logged_routes using (kind) where output_units > tokens + 2
+)
+
+select route_id
+from (
+    select logged_routes.route_id, coalesce(max_output_units, output_units) <= tokens as is_short
+    from records join logged_routes using (kind)
+    where not is_copy and logged_routes.route_id in (from short) and coalesce(http_status, 200) < 400
+)
+group by route_id
+having bool_and(is_short) and count(is_short) >= 0.9 * count(*) and count(*) >= 20;
+
 -- What each kind means under the mapping in force. One row per kind; `meanings` is a JSON array.
 -- stored: from Python
 create temp macro endings(meanings) as table
 select
     logged_routes.*,
     kinds.native_reason,
+    kinds.weight,
     coalesce(kinds.cache_hit, false) as is_cached,
     meaning.* exclude (kind),
     cause not in ('rejected', 'unavailable') as is_generation,
@@ -73,7 +92,8 @@ select
 from (
     select unnest(from_json(meanings, '[{
         "kind": "UBIGINT", "kind_index": "INTEGER", "cap_omits_reasoning": "BOOLEAN", "state": "VARCHAR", "cause": "VARCHAR", "word": "VARCHAR",
-        "has_reason": "BOOLEAN", "hides_truncations": "BOOLEAN", "is_allowed": "BOOLEAN", "input_price": "DOUBLE", "output_price": "DOUBLE"
+        "has_reason": "BOOLEAN", "hides_truncations": "BOOLEAN", "is_allowed": "BOOLEAN",
+        "is_by_design": "BOOLEAN", "input_price": "DOUBLE", "output_price": "DOUBLE"
     }]'), recursive := true)
 ) as meaning
 join logged_routes using (kind)

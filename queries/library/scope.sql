@@ -23,7 +23,7 @@ create temp macro is_one_of(x, texts) as list_contains(texts::varchar[], coalesc
 create temp macro classified(scope) as table
 select
     records.rowid as row_id,
-    records.* exclude (kind, route_id, model_alias, provider_family, native_reason, action_scope, request_id, cost_usd),
+    records.* exclude (own, kind, route_id, model_alias, provider_family, native_reason, action_scope, request_id, cost_usd),
     nullif(action_scope, '') as action_scope,
     nullif(request_id, '') as request_id,
     endings.* exclude (input_price, output_price),

@@ -87,8 +87,9 @@ group by all
 order by all;
 
 -- query: drop_skipped
--- Rows that were counted as no calls go no further.
-delete from records where not is_call;
+-- Rows that were counted as no calls go no further, but for spans, from which a call may inherit.
+delete from records where not is_call and (span.id is null or span.trace is null);
+update records set is_copy = true, kind = null where not is_call;
 
 -- query: losses
 -- When were the rows in $lost logged? Each lies between its neighbours; past a file's end, its pace is assumed to hold.
@@ -133,6 +134,6 @@ group by source_id;
 -- One row for each of $source_ids in which a name holds the character that stands for an undecodable byte.
 select distinct source_id
 from records
-where source_id in (select unnest($source_ids::integer[]))
+where is_call and source_id in (select unnest($source_ids::integer[]))
     and contains(concat(route_id, model_alias, provider_family, labels), chr(65533))
 order by source_id;

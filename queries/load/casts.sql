@@ -333,6 +333,11 @@ create or replace temp macro as_cost(x) as case when x is not null then
     )[1]
 end;
 
+-- Up to 1 is a chance, and above is one in N. Three digits keep the kinds of record few.
+create or replace temp macro as_weight(x) as case when x is not null then [
+    printf('%.3g', greatest(rate, 1 / rate))::double for rate in [try_cast(x as double)] if rate between 1e-6 and 1e6
+][1] end;
+
 -- Whether the general reader would look for a call inside this value: it is an object, or text that opens like one.
 create or replace temp macro may_hold_a_call(x) as case
     when strlen(x) < 8 then false

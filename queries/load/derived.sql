@@ -36,3 +36,16 @@ select * replace (
     end::varchar) as latency_ms
 )
 from earlier
+
+-- query: sample_weight
+-- Speech models log a rate of the same name.
+select * replace (unless_audio(sample_weight) as sample_weight) from earlier
+
+-- query: token_count
+-- A bare count may be the total. So it is taken for the output only where nothing else tells of the response, and all
+-- that can be learnt is whether the counts pile up at a limit.
+select * replace (
+    if(coalesce(output_units, input_units, max_output_units, native_reason) is null
+        and try_cast(token_count as integer) > 0, token_count, output_units) as output_units
+)
+from earlier

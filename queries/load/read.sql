@@ -77,6 +77,19 @@ where type = 'table' and rootpage > 0 and name not glob 'sqlite_*' and not exist
 )
 order by name
 
+-- query: mlflow_spans
+-- For SQLite: MLflow's spans, each with what its other tables say of the trace.
+select spans.*, tags.pairs as tags, metadata.pairs as trace_metadata
+from spans
+left join (select request_id, json_group_object(key, value) as pairs from trace_tags group by request_id) as tags
+    on tags.request_id = spans.trace_id
+left join (
+    select request_id, json_group_object(key, value) as pairs from trace_request_metadata
+    where key in ('mlflow.trace.user', 'mlflow.trace.session') or key not like 'mlflow.%'
+    group by request_id
+) as metadata on metadata.request_id = spans.trace_id
+order by spans.rowid
+
 -- query: try_pattern
 -- Fails if $pattern is no regular expression.
 select regexp_matches('', $pattern)

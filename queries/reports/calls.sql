@@ -72,7 +72,7 @@ with wanted as (
     select unnest(from_json(slices, '[{"route_id": "VARCHAR", "names": ["VARCHAR"], "texts": ["VARCHAR"]}]'), recursive := true)
 )
 
-select route_id, count(*) as responses, count(*) filter (where is_truncated) as truncated
+select route_id, sum(weight) as responses, sum(weight * is_truncated::integer) as truncated
 from scoped(scope) join wanted using (route_id)
 where is_generation and texts = [
     case name

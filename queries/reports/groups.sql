@@ -24,7 +24,7 @@ create temp macro tallied_lengths(scope, hours) as table
 select
     group_index,
     output_units as length,
-    sum(records)::bigint as records,
+    sum(records * weight) as records,
     sum(if(one_token_cap or (cap_unlogged and is_truncated and output_units = 1), records, 0))::bigint as probes
 from tally_lengths join endings using (kind) join group_places(hours) on group_key = route_id
 where is_generation and output_units is not null and selects_names(scope, route_id, model_alias)
@@ -33,7 +33,7 @@ order by group_index, length;
 
 -- One row per group and output length, in order.
 create temp macro counted_lengths(grouped, hours) as table
-select group_index, output_units as length, count(*) as records, count(*) filter (where is_probe) as probes
+select group_index, output_units as length, sum(weight) as records, count(*) filter (where is_probe) as probes
 from query_table(grouped) join endings using (kind) join group_places(hours) using (group_key)
 where is_generation and output_units is not null
 group by all
@@ -75,6 +75,7 @@ with counted as (
     select
         group_key,
         cause,
+        weight,
         sum(records)::bigint as records,
         bool_or(is_generation and is_known) as can_judge,
         bool_or(hides_truncations) as hides_truncations
@@ -82,22 +83,33 @@ with counted as (
     group by all
 )
 
-select group_key, list(cause) as causes, list(records) as counts, bool_or(can_judge) as can_judge,
+select group_key, list(cause) as causes, list(weight) as weights, list(records) as counts, bool_or(can_judge) as can_judge,
     bool_or(hides_truncations) as hides_truncations
 from counted
 group by group_key
 order by group_key;
 
--- One row per group and hour that has generations.
+-- One row per group and hour that has generations. In a sampled log, the unit is what a truncated row stands for.
 create temp macro group_series(hours) as table
+with counted as (
+    select group_index, hour, records, weight, is_truncated, is_known
+    from query_table(hours) join endings using (kind) join group_places(hours) using (group_key)
+    where hour is not null and is_generation
+),
+
+units as (
+    select group_index, coalesce(weighted_avg(weight, if(is_truncated, records * weight, null)), 1) as unit
+    from counted
+    group by group_index
+)
+
 select
     group_index,
     hour,
-    sum(records)::bigint as total,
-    sum(if(is_truncated, records, 0))::bigint as truncated,
-    sum(if(is_known, records, 0))::bigint as reasoned
-from query_table(hours) join endings using (kind) join group_places(hours) using (group_key)
-where hour is not null and is_generation
+    sum(records * weight / unit) as total,
+    sum(if(is_truncated, records * weight / unit, 0)) as truncated,
+    sum(if(is_known, records * weight / unit, 0)) as reasoned
+from counted join units using (group_index)
 group by all
 order by group_index, hour;
 

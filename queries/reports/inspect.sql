@@ -25,7 +25,7 @@ group by source_id;
 create temp macro weak_copies() as table
 select count(*) as records
 from records
-where is_copy and timestamp is null and output_units is null and input_units is null and request_id is not null
+where is_copy and is_call is not false and timestamp is null and output_units is null and input_units is null and request_id is not null
     and native_reason is not null;
 
 -- Which files probably hold the same calls in a way that the rule for copies cannot prove?
@@ -58,3 +58,13 @@ join sources as one on one.source_id = recurring.one
 join sources as other on other.source_id = recurring.other
 having count(*) > 0
 order by all;
+
+-- Which fields do the calls have, once spans have inherited? One row. A route is named unless most are stand-ins.
+create temp macro fields_filled() as table
+select
+    count(columns(lambda name: name in (
+        'timestamp', 'route_id', 'user_key', 'action_scope', 'input_units', 'output_units', 'max_output_units', 'span'
+    ))) > 0,
+    count(route_id) filter (where route_rank is distinct from 2) > 0.5 * count(*) as named_route
+from records
+where not is_copy;

@@ -28,6 +28,10 @@ with named as (
     from scoped(scope)
     where action_scope = wanted['action']::varchar
         or wanted['request']::varchar in (request_id, custom_id, response_id, span.trace, span.id)
+        -- The id may be only in another log of the same call.
+        or response_id in (
+            select response_id from records where is_copy and wanted['request']::varchar in (request_id, span.trace, span.id)
+        )
 ),
 
 -- The attempts that share the application's own request id.
@@ -55,7 +59,7 @@ order by timestamp, source_id, position, row_id;
 
 -- The re-run list, from the stored rows of `unrecovered`.
 create temp macro rerun_list(scope, unrecovered, wanted) as table
-select * exclude (source_id, row_id, in_scope, may_be_recovered)
+select * exclude (source_id, row_id, in_scope, may_be_recovered, is_placeholder)
 from exportable(scope) join query_table(unrecovered) using (row_id)
 where is_wanted(wanted, state, cause, suspected, row_id)
 order by timestamp, fallback_attempt, choice, source_id, position, row_id;
@@ -68,7 +72,8 @@ select
     count(*) filter (where reached_user) as reached_user,
     count(*) filter (where ran_tool) as ran_tool,
     count(*) filter (where from_cache) as from_cache,
-    count(*) filter (where may_be_recovered and coalesce(action_scope, custom_id) is null) as without_ids,
-    count(*) filter (where may_be_recovered and coalesce(action_scope, custom_id) is not null) as without_sizes
+    count(*) filter (where may_be_recovered and (is_placeholder or coalesce(action_scope, custom_id) is null)) as without_ids,
+    count(*) filter (where may_be_recovered and not is_placeholder and coalesce(action_scope, custom_id) is not null)
+        as without_sizes
 from judged(scope) join query_table(unrecovered) using (row_id)
 where is_wanted(wanted, state, cause, suspected, row_id);

@@ -7,6 +7,14 @@
 -- An aggregate: true if any value is, else null if any is unknown, else false.
 create temp macro any_or_unknown(x) as case when bool_or(x) then true when count(x) = count(*) then false end;
 
+-- An id that much of the traffic shares, such as a header with one value, does not show that two calls are one request.
+create temp macro placeholder_actions() as table
+select action_scope
+from records
+where not is_copy and action_scope <> ''
+group by action_scope
+qualify count(*) >= 30 and (count(*) >= 0.2 * sum(count(*)) over () or min(user_key) <> max(user_key));
+
 -- The records of each thread that has a bad ending.
 create temp macro troubled_records(scope, wanted) as table
 with marked as not materialized (
@@ -21,7 +29,8 @@ with marked as not materialized (
             when has_own_request_id then hash(3, request_id)
             else call_key
         end as thread,
-        is_truncated or is_interrupted or suspected is true
+        -- A route that is capped by design has nothing to re-run, unless it is asked about by name.
+        ((is_truncated or suspected is true) and (not is_by_design or scope['routes'] is not null)) or is_interrupted
             or (custom_id is not null and cause = 'unavailable')
             or (not may_hide_truncation and list_contains(wanted['causes']::varchar[], cause) is true) as is_bad
     from judged(scope)
@@ -29,6 +38,10 @@ with marked as not materialized (
 
 select
     thread, call_key, row_id, source_id, position, timestamp, fallback_attempt, action, cause, is_bad, is_generation,
+    -- A failure often names a model by its alias, and a response by its snapshot.
+    regexp_replace(lower(model_alias), '^.*/|[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$', '', 'g') as model,
+    if(action_scope is null and custom_id is not null and not route_is_model, route_id, null) as task,
+    coalesce(action_scope in (from placeholder_actions), false) as is_placeholder,
     in_scope, input_units, bytes_emitted, stream_started, cache_hit,
     -- An id that spans a long time is a placeholder, and ties nothing together.
     action_scope is not null or (
@@ -65,6 +78,9 @@ with calls as (
         min((source_id, position, row_id)) as place,
         coalesce(min(fallback_attempt), 0) as counter,
         max(nullif(input_units, 0)) as size,
+        min(model) as model,
+        min(task) as task,
+        bool_or(is_placeholder) as is_placeholder,
         bool_or(in_action) as in_action,
         bool_or(is_line) as is_line,
         bool_or(is_line and source_id not in (from files_reusing_ids(scope))) as has_own_id,
@@ -92,7 +108,13 @@ with calls as (
 
 -- Many batch results have no time. A line is sent again because it failed, so there the failures come first.
 timed as (
-    select *, is_line and bool_or(began is null) over (partition by thread) as is_unordered from calls
+    select
+        *,
+        is_line and bool_or(began is null) over same as is_unordered,
+        -- Another model's answer is no retry, nor is the answer to another task's question of the same number.
+        hash(thread, coalesce(model, min(model) over same), task) as asker
+    from calls
+    window same as (partition by thread)
 )
 
 select
@@ -125,12 +147,15 @@ neighbours as (
         lead(size) over in_thread as following_size,
         lead(not is_generation) over in_thread and lead(step, 2) over in_thread is null as only_a_failure_follows,
         if(size is null, null, lead(step) over (partition by thread, size order by step)) as same_size,
+        if(size is null, null, lead(step) over (partition by asker, size order by step)) as asked_again,
+        lead(step) over (partition by asker order by step) as asked_next,
+        lead(size) over (partition by asker order by step) as size_asked_next,
         bool_or(is_good) over later as good_follows,
         bool_or(is_good and size is null) over later as unsized_good_follows
     from query_table(calls)
     window
         in_thread as (partition by thread order by step),
-        later as (in_thread rows between 1 following and unbounded following)
+        later as (partition by asker order by step rows between 1 following and unbounded following)
 )
 
 select
@@ -139,13 +164,13 @@ select
         when not in_action and not is_line then null
         when counted_next is not null then counted_next
         when was_retried then if(following_size is null, following, coalesce(same_size, following))
-        when is_good and bad_row is null then null
-        when has_own_id and (size is null or following_size is null) then following
+        when is_placeholder or (is_good and bad_row is null) then null
+        when has_own_id and (size is null or size_asked_next is null) then asked_next
         -- A failure has no size to match. As the last call it can count as an attempt, since it recovers nothing.
         when following_size is null and only_a_failure_follows then following
-        else same_size
+        else asked_again
     end as next_attempt,
-    (not in_action and not is_line) or if(size is null, good_follows, unsized_good_follows) is true as may_be_recovered
+    (not in_action and not is_line) or is_placeholder or if(size is null, good_follows, unsized_good_follows) is true as may_be_recovered
 from neighbours left join counted_retries using (step);
 
 -- One row per request to re-run, with the `row_id` of its last bad response. `links` names the rows of `linked_calls`.
@@ -182,6 +207,7 @@ requests as (
         any_or_unknown(reached_user) as reached_user,
         any_or_unknown(from_cache) as from_cache,
         bool_or(accepted_bad and bad_row is not null) as was_accepted,
+        bool_or(is_placeholder) as is_placeholder,
         arg_max(may_be_recovered, step) and not was_accepted as may_be_recovered
     from query_table(links) as calls
     join (select step, max(target) as request from jumps group by step) using (step)
@@ -192,6 +218,6 @@ requests as (
     )
 )
 
-select row_id, attempts, ran_tool, reached_user, from_cache, may_be_recovered
+select row_id, attempts, ran_tool, reached_user, from_cache, may_be_recovered, is_placeholder
 from requests join threads using (thread)
 where is_named or coalesce(wanted['action']::varchar, wanted['request']::varchar) is null;

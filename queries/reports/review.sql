@@ -11,7 +11,10 @@ with counted as (
     select
         provider_family, route_id, word, min(native_reason) as native_reason, min(cause) as cause,
         count(*) filter (where timestamp >= since) as count,
-        count(*) filter (where timestamp < since) as past_count
+        count(*) filter (where timestamp < since) as past_count,
+        sum(weight) filter (where timestamp >= since) as traffic,
+        sum(weight) filter (where timestamp < since) as past_traffic,
+        max(weight) as weight
     from scoped(scope)
     where has_reason
     group by all
@@ -20,8 +23,8 @@ with counted as (
 scaled as (
     select
         *,
-        sum(past_count) over same_route as past_total,
-        past_count * sum(count) over same_route / greatest(past_total, 1) as expected
+        coalesce(past_traffic * sum(traffic) over same_route / sum(past_traffic) over same_route, 0)
+            / max(weight) over same_route as expected
     from counted
     window same_route as (partition by provider_family, route_id)
 )
@@ -63,22 +66,22 @@ having sum(records) >= 30 and count(*) >= 5 and (
 )
 order by records desc, route_id;
 
--- What did truncations cost? One row, over the routes that log a known reason. A total is null unless 90% of its values
--- are logged.
+-- What did truncations cost? One row, over the routes that log a known reason and are not capped by design.
+-- A total is null unless 90% of its values are logged.
 create temp macro period_totals(scope) as table
 select
-    count(*) as responses,
-    count(*) filter (where is_truncated) as truncated,
+    coalesce(sum(weight), 0)::bigint as responses,
+    coalesce(sum(weight) filter (where is_truncated), 0)::bigint as truncated,
     count(distinct user_key) as all_users,
     if(
-        count(user_key) filter (where is_truncated) >= 0.9 * truncated,
+        count(user_key) filter (where is_truncated) >= 0.9 * count(*) filter (where is_truncated),
         count(distinct user_key) filter (where is_truncated),
         null
     ) as users,
     if(
-        count(cost_usd) filter (where is_truncated) >= 0.9 * truncated,
-        (sum(cost_usd::decimal(24, 9)) filter (where is_truncated))::double,
+        count(cost_usd) filter (where is_truncated) >= 0.9 * count(*) filter (where is_truncated),
+        (sum((cost_usd * weight)::decimal(24, 9)) filter (where is_truncated))::double,
         null
     ) as cost_usd
 from scoped(scope)
-where is_generation and route_id in (select route_id from scoped(scope) where is_known);
+where is_generation and not is_by_design and route_id in (select route_id from scoped(scope) where is_known);

@@ -14,7 +14,7 @@ limit 1;
 create temp macro suspects(scope) as table
 with candidates as (
     select
-        route_id, route_model, cause, capped_units, max_output_units, inferred_cap, inferred_window, suspected,
+        route_id, route_model, cause, capped_units, max_output_units, inferred_cap, inferred_window, suspected, weight,
         if(has_reason, native_reason, '') as said
     from judged(scope)
     where in_scope and may_hide_truncation and (
@@ -32,6 +32,7 @@ limits as (
         case when inferred_window is not null then 'window' when inferred_cap is not null then 'inferred' else 'logged' end
             as kind,
         count(*) as suspected,
+        sum(weight) as calls,
         count(*) filter (where cause = 'tool_call') as tool_calls,
         min(capped_units) as shortest,
         max(capped_units) as longest,

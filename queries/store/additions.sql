@@ -2,7 +2,7 @@
 -- `touched` gathers the new records and all that a rule in copies.sql could compare with them, directly or through others.
 
 -- query: begin
--- `reached` lists the rows to gather next: first, those of $source_ids. `followed` holds the links already looked up.
+-- `reached` lists the rows to gather next: first, those of $source_ids. `followed` holds the leads already looked up.
 create or replace temp table touched as select rowid as rowid, false as was_counted, 0 as round, * from records limit 0;
 create or replace temp table followed (link varchar, value varchar);
 create or replace temp table reached as
@@ -28,18 +28,16 @@ select
     (select count(*) from records) as stored;
 
 -- query: gather
--- Gather the rows reached, then find those that their links reach. `rowid` is kept, since it breaks ties between copies.
+-- Gather the rows reached, then find those that their leads reach. `rowid` is kept, since it breaks ties between copies.
 insert into touched
 select rowid, not is_copy and $round > 0, $round, * from records where rowid in (from reached);
 
-create or replace temp table links as
+create or replace temp table leads as
 with gathered as (from touched where round = $round)
 
 select link, value
 from (
-    select 'request' as link, request_id as value from gathered
-    union all
-    select 'response', response_id from gathered
+    select 'id' as link, unnest([request_id, response_id]) as value from gathered
     union all
     select 'trace', span.trace from gathered
     union all
@@ -58,27 +56,27 @@ where value is not null
 except
 from followed;
 
-insert into followed from links;
+insert into followed from leads;
 
 create or replace temp table reached as
 from (
-    select rowid as row_id from records where request_id in (select value from links where link = 'request')
+    select rowid as row_id from records where request_id in (select value from leads where link = 'id')
     union all
-    select rowid from records where response_id in (select value from links where link = 'response')
+    select rowid from records where response_id in (select value from leads where link = 'id')
     union all
-    select rowid from records where span.trace in (select value from links where link = 'trace')
+    select rowid from records where span.trace in (select value from leads where link = 'trace')
     union all
     select rowid from records
-    where root_moment(span, timestamp, input_units, output_units, 0) in (select value from links where link = 'root')
+    where root_moment(span, timestamp, input_units, output_units, 0) in (select value from leads where link = 'root')
     union all
     select rowid from records
     where request_id is null and (
-        moment_without_id(request_id, timestamp) in (select value from links where link = 'moment')
-        or source_id::varchar in (select value from links where link = 'source')
+        moment_without_id(request_id, timestamp) in (select value from leads where link = 'moment')
+        or source_id::varchar in (select value from leads where link = 'source')
     )
     union all
     select rowid from records
-    where source_id in (select source_id from sources where head in (select value from links where link = 'head'))
+    where source_id in (select source_id from sources where head in (select value from leads where link = 'head'))
 )
 except
 select rowid from touched;
@@ -87,10 +85,6 @@ select rowid from touched;
 -- Under this name the touched records hide the stored ones, so the usual rules and tallies apply to them alone.
 update touched set is_copy = not was_counted;
 alter table touched rename to records;
-
--- query: unmark
--- Before the touched records are marked afresh.
-update temp.records set is_copy = false;
 
 -- query: stand_down
 -- `changed` holds the records that now count and did not, or the reverse.
@@ -104,10 +98,14 @@ update records set is_copy = touched.is_copy
 from touched
 where records.rowid = touched.rowid and touched.is_copy = (touched.was_counted or touched.round = 0);
 
+update records set kind = touched.kind, action_scope = touched.action_scope, timestamp = touched.timestamp
+from touched
+where records.rowid = touched.rowid and touched.round = 0 and touched.own is not null;
+
 -- What was pruned stayed out, so a source may hold fewer calls than its file.
 update sources
 set details = json_merge_patch(
-    details, json_object('calls', (select count(*) from touched where touched.source_id = sources.source_id))
+    details, json_object('calls', (select count(*) from touched where touched.source_id = sources.source_id and is_call is not false))
 )
 where source_id in (select unnest($source_ids::integer[]));
 

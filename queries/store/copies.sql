@@ -1,5 +1,10 @@
 -- Which records repeat another? They are marked, never deleted, since their original may be removed later.
 -- A rule that compares records by anything new needs a link in additions.sql too.
+-- Copies that may differ go into `links`, as in context.sql: each is a giver, and the record that is kept its taker.
+
+-- query: mark
+-- Mark the givers.
+update records set is_copy = true where rowid in (select giver from links);
 
 -- query: by_content
 -- Mark every record of a file that another file repeats or extends, however few its rows and fields.
@@ -63,14 +68,14 @@ update records set is_copy = true where rowid in (
 create or replace temp table repeated_ids as
 select hash(request_id) as id_hash
 from records
-where request_id is not null
+where request_id is not null and not is_copy
 group by id_hash
 having count(*) > 1;
 
 -- query: by_id
--- Mark the records that another record with the same id makes redundant.
+-- The records that another record with the same id makes redundant.
 -- An id alone is never enough, since backends reuse ids. $pending lists the reasons that mean "not finished yet".
-update records set is_copy = true where rowid in (
+create or replace temp table links as (
     with sharing_an_id as (
         select
             rowid as row_id,
@@ -89,53 +94,81 @@ update records set is_copy = true where rowid in (
         where not is_copy
             and hash(request_id) in (from repeated_ids)  -- only narrows the search
             and regexp_matches(request_id, '[\pL\pN]')  -- blanked ids such as "..." are none
+    ),
+
+    -- A count that one log leaves out is no difference.
+    sized as (
+        select
+            *,
+            (timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0), own_response, if(is_pending, 'pending', nullif(native_reason, '')))
+                as attempt,
+            coalesce(input_units, if(timestamp is null, null, max(input_units) over same)) as input_size,
+            coalesce(output_units, if(timestamp is null, null, max(output_units) over same)) as output_size
+        from sharing_an_id
+        window same as (partition by request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0), native_reason)
+    ),
+
+    judged as (
+        select
+            row_id,
+            request_id,
+            first_value(row_id) over (
+                partition by request_id, attempt, input_size, output_size
+                -- The copy with the most information stays, whichever file came first.
+                order by
+                    ending_hint is null, error_code is null, max_output_units is null, selected_action is null,
+                    action_scope is null, route_id is null, source_id, position, row_id
+            ) as fullest,
+            (is_pending and not bool_and(is_pending) over same_id)
+                or (is_chunk and row_number() over (
+                    partition by request_id, coalesce(choice, 0) order by is_chunk, timestamp, source_id, position, row_id
+                ) > 1)
+                or (is_partial_capture and not bool_and(is_partial_capture) over same_attempt) as is_piece
+        from sized
+        window
+            same_id as (partition by request_id),
+            same_attempt as (partition by request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0))
     )
 
-    select row_id
-    from sharing_an_id
-    window
-        same_id as (partition by request_id),
-        same_attempt as (partition by request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0))
-    qualify
-        row_number() over (
-            partition by
-                request_id, timestamp, coalesce(fallback_attempt, 0), coalesce(choice, 0), own_response,
-                if(is_pending, 'pending', nullif(native_reason, '')), input_units, output_units
-            -- The copy with the most information stays, whichever file came first.
-            order by
-                ending_hint is null, error_code is null, max_output_units is null, selected_action is null,
-                action_scope is null, route_id is null, source_id, row_id
-        ) > 1
-        or (is_pending and not bool_and(is_pending) over same_id)
-        or (is_chunk and row_number() over (
-            partition by request_id, coalesce(choice, 0) order by is_chunk, timestamp, source_id, row_id
-        ) > 1)
-        or (is_partial_capture and not bool_and(is_partial_capture) over same_attempt)
+    select
+        row_id as giver,
+        if(is_piece, if(count(kept) over same_id = 1, min(kept) over same_id, null), fullest) as taker,
+        0 as distance,
+        true as is_same_call
+    from (select *, if(is_piece or row_id <> fullest, null, row_id) as kept from judged)
+    window same_id as (partition by request_id)
+    qualify kept is null
 );
 
 -- query: evidence
 -- Is any record from a trace, and has any a provider's own id? One row.
-select count(span.id) > 0 as has_spans, count(response_id) > 1 as has_responses from records;
+select count(span.id) > 0 as has_spans, count(response_id) > 0 as has_responses from records;
 
 -- query: by_response
--- Records that share a provider's own response id, within minutes, are one call; mark all but the fullest.
+-- Records that share a provider's own response id, within minutes, are one call, and the fullest is kept.
 -- They are separate calls if their choice, attempt, route or prompt size differs. A missing value is no difference.
-update records set is_copy = true where rowid in (
-    with repeated as (
-        select hash(response_id) from records where response_id is not null and not is_copy group by all having count(*) > 1
+-- Two programs may name one route differently, so under a long id routes are compared only within a source.
+create or replace temp table links as (
+    with identified as not materialized (
+        select rowid as row_id, * replace (coalesce(response_id, case
+            when request_id >= 'c' and regexp_matches(request_id, '^(chatcmpl|cmpl|msg|resp|gen)[-_].{16}') then request_id
+        end) as response_id)
+        from records
+        where not is_copy
     ),
+
+    repeated as (select hash(response_id) from identified where response_id is not null group by all having count(*) > 1),
 
     sharing_an_id as (
         select
-            rowid as row_id,
             *,
             native_reason is not null and not list_contains($pending::varchar[], lower(native_reason)) as has_reason,
             -- A span that fetches a background call's response may come much later, and from another service.
             logged_by is not distinct from 'fetch_response' as is_fetch,
             epoch(timestamp) - lag(epoch(timestamp)) over (partition by response_id order by timestamp) > 300
                 and not is_fetch as is_later
-        from records
-        where not is_copy and cache_hit is not true and hash(response_id) in (from repeated)
+        from identified
+        where cache_hit is not true and hash(response_id) in (from repeated)
             and regexp_matches(response_id, '\pN|\pL{12}')  -- a stub, such as "__fake_id__", is no id
     ),
 
@@ -145,14 +178,15 @@ update records set is_copy = true where rowid in (
             if(timestamp is null, 0, coalesce(sum(is_later::integer) over (partition by response_id order by timestamp), 0))
                 as burst,
             -- Some servers draw their ids from a few hundred, so there two different endings are two calls.
-            if(length(response_id) < 16 and has_reason, (native_reason, output_units), null) as ending
+            if(length(response_id) < 16 and has_reason, (native_reason, output_units), null) as ending,
+            if(is_fetch, null, route_id) as named
         from sharing_an_id
     ),
 
     filled as (
         select
             * replace (
-                coalesce(if(is_fetch, null, route_id), max(if(is_fetch, null, route_id)) over same_call) as route_id,
+                coalesce(named, max(named) over same_source, max(named) over same_call) as named,
                 coalesce(nullif(input_units, 0), max(input_units) over same_call) as input_units,
                 coalesce(ending, max(ending) over same_call) as ending
             ),
@@ -160,32 +194,48 @@ update records set is_copy = true where rowid in (
                 + (selected_action is not null)::integer + (action_scope is not null)::integer
                 + (output_began is not null)::integer as details
         from bursts
-        window same_call as (partition by response_id, burst)
+        window same_call as (partition by response_id, burst), same_source as (partition by response_id, burst, source_id)
+    ),
+
+    routed as (
+        select *, if(
+            length(response_id) < 24, hash(named), dense_rank() over (partition by response_id, burst, source_id order by named)
+        ) as route
+        from filled
     )
 
-    select row_id
-    from filled
-    qualify row_number() over (
-        partition by response_id, burst, coalesce(choice, 0), coalesce(fallback_attempt, 0), route_id, input_units, ending
-        order by
-            not has_reason, coalesce(error_code, nullif(ending_hint, 'tool_call')) is null, reason_rewritten is true,
-            output_units desc nulls last, ending_hint is null, details desc, source_id, position, row_id
-    ) > 1
+    select
+        row_id as giver,
+        first_value(row_id) over (
+            partition by response_id, burst, coalesce(choice, 0), coalesce(fallback_attempt, 0), route, input_units, ending
+            order by
+                not has_reason, coalesce(error_code, nullif(ending_hint, 'tool_call')) is null, reason_rewritten is true,
+                output_units desc nulls last, ending_hint is null, details desc, source_id, position, row_id
+        ) as taker,
+        0 as distance,
+        true as is_same_call
+    from routed
+    qualify giver <> taker
 );
 
 -- query: by_span
--- One call is often traced by several spans, or by a span and a log record: mark all but the one nearest the provider.
-update records set is_copy = true where rowid in (
-    select rowid
-    from records
-    where span.id is not null and span.trace is not null and not is_copy
-    qualify row_number() over (
+-- A span may be exported twice, or have a log record beside it.
+create or replace temp table links as
+select
+    rowid as giver,
+    first_value(rowid) over (
         partition by span.trace, span.id, coalesce(choice, 0)
-        order by coalesce(native_reason, error_code, ending_hint) is null, model_alias is null, source_id, rowid
-    ) > 1
-);
+        order by coalesce(native_reason, error_code, ending_hint) is null, model_alias is null, source_id, position, rowid
+    ) as taker,
+    0 as distance,
+    true as is_same_call
+from records
+where span.id is not null and span.trace is not null and not is_copy
+qualify giver <> taker;
 
-update records set is_copy = true where rowid in (
+-- query: by_nesting
+-- One call is often traced by several spans, and the one nearest the provider is kept.
+create or replace temp table links as (
     with calls as (
         select
             rowid as row_id,
@@ -253,11 +303,16 @@ update records set is_copy = true where rowid in (
     )
 
     -- The inner span wins, unless it is a lone leaf that did not record the ending and the outer one did.
-    select if(
-        outer_knows_more and count(distinct inner_id) over (partition by outer_row) = 1
-            and inner_row not in (select outer_row from nested),
-        inner_row,
-        outer_row
+    select
+        if(outer_wins, inner_row, outer_row) as giver,
+        if(outer_wins, outer_row, inner_row) as taker,
+        if(is_alone, 0, 1) as distance,
+        is_alone as is_same_call
+    from (
+        select
+            *,
+            count(distinct inner_id) over (partition by outer_row) = 1 as is_alone,
+            outer_knows_more and is_alone and inner_row not in (select outer_row from nested) as outer_wins
+        from nested
     )
-    from nested
 );

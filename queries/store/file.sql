@@ -48,6 +48,14 @@ from ({staged})
 where list_contains($staged_ids, source_id)
     and coalesce(timestamp >= (select value::timestamptz from meta where key = 'pruned_before'), true);
 
+-- query: calls_in
+-- How many calls do $source_ids hold, copies included? And how many of all calls lie before $before? One row.
+select
+    count(*) filter (where source_id in (select unnest($source_ids::integer[]))) as held,
+    count(*) filter (where timestamp < $before::timestamptz) as earlier
+from records
+where is_call is not false;
+
 -- query: supersede
 -- Source $older loses the calls that source $newer holds too, and no other. With none left, it goes.
 -- The newer may know more of a call, as when a row gets its response, or have read it by another mapping ($is_remapped).
@@ -96,18 +104,20 @@ checkpoint;
 -- Forget the records from before $before. Untimed ones stay.
 delete from records where timestamp < $before;
 
--- query: unsettle
--- Before copies are marked afresh: a copy may have lost its original, and a source its oldest records.
-update records set is_copy = false where is_copy;
+-- query: unmark
+-- Before copies are marked afresh, since a copy may have lost its original.
+update records set is_copy = false where is_copy and is_call is not false;
 
+-- query: recount
+-- A source may have lost its oldest records.
 update sources
 set details = json_merge_patch(
-    details, json_object('calls', (select count(*) from records where records.source_id = sources.source_id))
+    details, json_object('calls', (select count(*) from records where records.source_id = sources.source_id and is_call is not false))
 );
 
 -- query: private_copy
 -- A temporary table hides the stored one of the same name, and can be written to.
-create temp table records as select * replace (false as is_copy) from records;
+create temp table records as from records;
 
 -- query: totals
 -- How many distinct records does an up-to-date store hold, and over what time? One row.

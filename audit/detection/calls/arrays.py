@@ -8,8 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.core.times import DAY
 from audit.detection.calls.metrics import Metric
 from audit.endings.states import CAUSES, GENERATED, UNKNOWN
+from audit.stats.sampling import evened
 from audit.stats.stretches import Flags
 
 Numbers = NDArray[Any]
@@ -50,6 +52,7 @@ class Calls:
     inputs: Numbers
     reasoning: Numbers
     latencies: Numbers
+    weights: Numbers  # the calls that each stands for
     is_retry: Flags
     is_unreported: Flags  # it hit a limit, though its stop reason does not say so
     events: Flags  # set by `counted`
@@ -67,12 +70,23 @@ class Calls:
         return is_wanted
 
     def counted(self, metric: Metric, *, as_logged: bool = False) -> "Calls":
-        """The calls in a metric's total, with its events. A truncation is one however it was logged."""
+        """The calls in a metric's total, with its events. A truncation is one however it was logged.
+
+        A sampled log is made an even sample, in which a row with no event may come several times.
+        """
         calls = self._responses if metric.totals == GENERATED else self
         events = calls.has_cause(metric.events)
         if metric.name in ("truncated", "suspected") and not as_logged:
             events |= calls.is_unreported
-        return replace(calls, events=events)
+        calls = replace(calls, events=events)
+        if not len(calls) or not np.ptp(calls.weights):
+            return calls
+        places, weights = evened(calls.weights, events, calls.seconds // DAY)
+        return replace(calls.take(places), weights=weights)
+
+    def stand_for(self, row_ids: Numbers) -> int:
+        """How many calls these events stand for."""
+        return round(float(self.weights[self.events & np.isin(self.row_ids, row_ids)].sum(dtype=np.float64)))
 
     @cached_property
     def _responses(self) -> "Calls":

@@ -25,6 +25,7 @@ class Impact:
     users: Annotated[int | None, "Their distinct users."] = None
     cost_usd: Annotated[float | None, "What they cost."] = None
     unrecovered: Annotated[int | None, "Those on the re-run list; null without action ids."] = None
+    is_estimate: bool = False  # from a sampled log
 
 
 def dimensions_named(logs: ScopedLogs, by: Sequence[str] = ()) -> list[str]:
@@ -69,6 +70,7 @@ def fetch_calls(
         inputs=rows["input"],
         reasoning=rows["reasoning"],
         latencies=rows["latency"],
+        weights=np.array([item.logged.weight for item in kinds], np.float32)[kind],
         is_retry=rows["attempt"] > first_attempt,
         is_unreported=(rows["is_suspected"] & is_hiding[kind]) | rows["is_unknown_at_cap"],
         events=np.zeros(len(kind), np.bool_),
@@ -107,8 +109,11 @@ def strata_of(logs: ScopedLogs, within: Sequence[scope.Dimension], times: Sequen
     return logs.dataset.database.arrays(statement, scope=logs.dataset.bound(logs.scope), **values)
 
 
-def impacts(logs: ScopedLogs, sets: Sequence[Numbers]) -> list[Impact]:
-    """The size of each set of calls, given by their row ids. A call counts once in a set."""
+def impacts(logs: ScopedLogs, sets: Sequence[Numbers], stand_for: Sequence[int]) -> list[Impact]:
+    """The size of each set of rows, given by their ids, and by how many calls they ``stand_for``.
+
+    Users and requests to re-run are those in the log, since a sample cannot be scaled to them.
+    """
     if not any(map(len, sets)):
         return [Impact(0) for _ in sets]
     calls = logs.kept("calls_of_sets", sets=as_json([np.unique(row_ids).tolist() for row_ids in sets]))
@@ -118,7 +123,13 @@ def impacts(logs: ScopedLogs, sets: Sequence[Numbers]) -> list[Impact]:
         for row in logs.rows("unrecovered_in_sets", calls=calls, unrecovered=listed):
             if rows[row["number"]]["unrecovered"] is not None:
                 rows[row["number"]]["unrecovered"] = row["unrecovered"]
-    sizes = {i: Impact(row["answers"], row["users"], row["cost_usd"], row["unrecovered"]) for i, row in rows.items()}
+    sizes = {
+        i: Impact(
+            stand_for[i], row["users"], row["cost_usd"] and row["cost_usd"] * scale, row["unrecovered"], scale != 1
+        )
+        for i, row in rows.items()
+        if (scale := stand_for[i] / row["answers"])
+    }
     return [sizes.get(i, Impact(0)) for i in range(len(sets))]
 
 

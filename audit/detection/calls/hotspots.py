@@ -64,7 +64,11 @@ def high_slices(calls: Calls) -> list[Slice]:
 
 def measure_hotspots(logs: ScopedLogs, routes: Sequence[Group]) -> list[Hotspot]:
     """A slice is looked for in a sample, and then counted in all records."""
-    wanted = {route.route_id: route for route in routes if _FEWEST_TRUNCATED <= route.truncated < route.generations}
+    wanted = {
+        route.route_id: route
+        for route in routes
+        if _FEWEST_TRUNCATED <= route.truncated < route.generations and not route.capped_by_design
+    }
     if not wanted:
         return []
     truncated, responses = (
@@ -81,9 +85,7 @@ def measure_hotspots(logs: ScopedLogs, routes: Sequence[Group]) -> list[Hotspot]
     hotspots = []
     for row in logs.rows("slice_counts", slices=as_json(slices)) if found else ():
         route, k, n = wanted[row["route_id"]], row["truncated"], row["responses"]
-        shares, elsewhere = (
-            (k / route.truncated, n / route.generations),
-            (route.truncated - k) / max(route.generations - n, 1),
-        )
-        hotspots.append(Hotspot(route.route_id, found[route.route_id], k, *shares, k / n, elsewhere))
+        hit, total = route.traffic.events, route.traffic.calls
+        elsewhere = (hit - k) / max(total - n, 1)
+        hotspots.append(Hotspot(route.route_id, found[route.route_id], round(k), k / hit, n / total, k / n, elsewhere))
     return sorted(hotspots, key=lambda item: (-item.truncated, item.route_id))

@@ -73,8 +73,12 @@ def advise(analysis: Analysis, target: float = DEFAULT_TARGET) -> list[CapAdvice
 def _advice(analysis: Analysis, calls: Calls, target: float, price: float | None) -> CapAdvice:
     sizing = sizing_of(analysis, calls.route_id, target=target)
     cap, curve, remedy = sizing.cap, sizing.curve, sizing.remedy
-    week = calls.seconds[calls.seconds > max(calls.seconds[-1] - 7 * DAY, 0)]
-    per_day = len(week) * DAY / float(np.ptp(week)) if len(week) >= 20 and np.ptp(week) >= DAY / 2 else None
+    week = calls.seconds[is_recent := calls.seconds > max(calls.seconds[-1] - 7 * DAY, 0)]
+    per_day = (
+        float(calls.weights[is_recent].sum()) * DAY / float(np.ptp(week))
+        if len(week) >= 20 and np.ptp(week) >= DAY / 2
+        else None
+    )
     headroom, rates, extra, usual = None, [], None, 1.0
     if curve and cap and sizing.rate is not None:
         headroom, usual = (

@@ -16,7 +16,8 @@ _LATELY = 200  # calls
 
 
 def with_remedies(analysis: Analysis) -> Analysis:
-    sizes = impacts(analysis.logs, [row_ids_of([incident]) for incident in analysis.incidents])
+    sets = [row_ids_of([incident]) for incident in analysis.incidents]
+    sizes = impacts(analysis.logs, sets, [incident.impact.answers for incident in analysis.incidents])
     full = {
         item: _with_remedy(analysis, replace(item, impact=size))
         for item, size in zip(analysis.incidents, sizes, strict=True)
@@ -37,6 +38,8 @@ def sizing_of(
     # A cap may have moved again without moving the rate much.
     since = max([analysis.present_since(route, slice), *(item.episode.edges[-1] for item in ongoing)])
     sizing = size_cap(calls, since, lowered, target, model_limit(analysis, calls))
+    if route in analysis.logs.dataset.capped_by_design and sizing.remedy.action != "go_back":
+        return replace(sizing, remedy=Remedy("by_design"), misses_target=False)
     confined = lowered.remains or lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
     return replace(sizing, remedy=replace(sizing.remedy, slice=slice or confined))
 

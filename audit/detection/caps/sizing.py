@@ -17,7 +17,7 @@ from audit.stats.stretches import Flags, odds_ratio
 from audit.stats.survival import Survival
 
 DEFAULT_TARGET = 0.001
-NOTHING_TO_DO = ("enough", "keep", "no_cap")
+NOTHING_TO_DO = ("enough", "keep", "no_cap", "by_design")
 _LATEST = 50  # the calls that show which cap is in force
 _UNKNOWN_FOR = 200  # calls in a row, after which the present rate is unknown
 _MOST_MODELS, _FEWEST_OF_A_MODEL = 8, 20

@@ -1,6 +1,6 @@
 """Counts, rates and lengths for each route, or for any other grouping of the records in scope."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -10,11 +10,13 @@ import numpy as np
 
 from audit.core.errors import AuditError
 from audit.core.rows import Row, as_row
+from audit.detection.calls.arrays import Count
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE, unread_shares
 from audit.detection.counts.suspects import measure_suspects
 from audit.endings.states import CAUSES, CAUSES_OF, GENERATED, INTERRUPTED, UNKNOWN
-from audit.stats.arrays import Arrays, dense, runs, usual_span, weighted_quantiles
+from audit.stats.arrays import Arrays, runs, usual_span, weighted_quantiles
 from audit.stats.intervals import burstiness, wilson
+from audit.stats.sampling import effective_size
 from audit.stats.stretches import SURE, rise
 from audit.store.dataset import columns_of
 from audit.store.scope import Dimension
@@ -36,12 +38,19 @@ class Group:
     interrupted: Annotated[int, "Responses with the cause `aborted` or `stream_dropped`."]
     no_reason: Annotated[int, "Responses with the cause `not_logged`."]
     causes: Annotated[dict[str, int], "A count per cause. Each state's count is a key of its own."]
-    rate: Annotated[float | None, "`truncated / generations`; null if no response has a recognized reason."]
+    rate: Annotated[
+        float | None, "`truncated / generations`, by `sample_weight`; null if no response has a recognized reason."
+    ]
     rate_low: Annotated[float | None, "The lower end of the rate's 95% interval."]
     rate_high: Annotated[float | None, "Its upper end; null if the rate is a lower bound."]
     rate_is_lower_bound: Annotated[
         bool, "Whether over 5% of the reasons are missing, unmapped or unreadable, or the logger drops truncations."
     ]
+    traffic: Count  # the truncations and responses that its rows stand for
+    share_without_reason: float
+    capped_by_design: Annotated[bool, "Whether the route's truncations are intended, and so left out of totals."] = (
+        False
+    )
     suspected: Annotated[
         int | None, "Suspected truncations, never added to `truncated`; null without token counts."
     ] = None
@@ -53,6 +62,7 @@ class Group:
     action_rate: Annotated[float | None, "Their share. Retries do not inflate it."] = None
     may_have_changed: bool = False
     probes: int = 0
+    suspected_calls: float = 0  # that those rows stand for
     trend: list[float | None] = field(default_factory=list)
 
     @property
@@ -82,9 +92,14 @@ def measure_groups(logs: ScopedLogs, by: Sequence[Dimension] = BY_ROUTE, *, in_f
         for key, more in _details(logs, groups, series, hours, grouped).items():
             groups[key] = replace(groups[key], **more)
     for found in measure_suspects(logs) if by_route else ():
-        groups[found.route_id] = replace(groups[found.route_id], suspected=found.count)
+        groups[found.route_id] = replace(groups[found.route_id], suspected=found.count, suspected_calls=found.calls)
+    for route in groups.keys() & logs.dataset.capped_by_design if by_route else ():
+        groups[route] = replace(groups[route], capped_by_design=True)
     # The lower end of the interval keeps one truncation in two calls from outranking a real problem.
-    return sorted(groups.values(), key=lambda item: (-(item.rate_low or 0), -(item.suspected or 0), -item.generations))
+    return sorted(
+        groups.values(),
+        key=lambda item: (item.capped_by_design, -(item.rate_low or 0), -(item.suspected or 0), -item.generations),
+    )
 
 
 def _grouped(logs: ScopedLogs, by: Sequence[Dimension], *, with_suspects: bool) -> str:
@@ -102,19 +117,25 @@ def _grouped(logs: ScopedLogs, by: Sequence[Dimension], *, with_suspects: bool) 
 
 def _burstiness(series: Arrays) -> float:
     offsets = series["hour"] - series["hour"][0]
-    return burstiness(dense(offsets, series["total"]), dense(offsets, series["truncated"]))
+    return burstiness(np.bincount(offsets, series["total"]), np.bincount(offsets, series["truncated"]))
 
 
 def _group(by: Sequence[Dimension], counted: Row, spread: float, unread: dict[str | None, float]) -> Group:
-    causes: Counter[str] = Counter(dict(zip(counted["causes"], counted["counts"], strict=True)))
+    causes, weighted = Counter[str](), defaultdict[str, float](float)
+    for cause, weight, count in zip(counted["causes"], counted["weights"], counted["counts"], strict=True):
+        causes[cause] += count
+        weighted[cause] += weight * count
     parts = [counted["group_key"]] if len(by) == 1 else counted["group_key"].split(_APART)
     values = [None if part == _NOTHING else part for part in parts]
     generations = sum(causes[cause] for cause in GENERATED)
     truncated = sum(causes[cause] for cause in CAUSES_OF["incomplete_limit"])
-    unknown = sum(causes[cause] for cause in UNKNOWN) / max(generations, 1)
+    total, hit, unknown = (
+        sum(weighted[cause] for cause in own) for own in (GENERATED, CAUSES_OF["incomplete_limit"], UNKNOWN)
+    )
+    rate, size = hit / max(total, 1), generations if total == generations else _effective_size(counted)
     lost = unread.get(values[0], 0) if tuple(by) == BY_ROUTE else max(unread.values())
-    is_lower_bound = unknown + lost > LOWER_BOUND_ABOVE or counted["hides_truncations"]
-    low, high = wilson(truncated, generations, spread) if counted["can_judge"] else (None, None)
+    is_lower_bound = unknown / max(total, 1) + lost > LOWER_BOUND_ABOVE or counted["hides_truncations"]
+    low, high = wilson(rate * size, size, spread) if counted["can_judge"] else (None, None)
     return Group(
         names={dimension.name: value for dimension, value in zip(by, values, strict=True)},
         group=" / ".join(value or "(none)" for value in values),
@@ -124,11 +145,19 @@ def _group(by: Sequence[Dimension], counted: Row, spread: float, unread: dict[st
         interrupted=sum(causes[cause] for cause in INTERRUPTED),
         no_reason=causes["not_logged"],
         causes={cause: causes[cause] for cause in CAUSES if causes[cause]},
-        rate=truncated / generations if counted["can_judge"] else None,
+        rate=rate if counted["can_judge"] else None,
         rate_low=low,
         rate_high=None if is_lower_bound else high,
         rate_is_lower_bound=is_lower_bound,
+        traffic=Count(round(hit), round(total)),
+        share_without_reason=weighted["not_logged"] / max(total, 1),
     )
+
+
+def _effective_size(counted: Row) -> float:
+    causes, weights, counts = (np.array(counted[key]) for key in ("causes", "weights", "counts"))
+    own = np.isin(causes, GENERATED)
+    return effective_size(weights[own], counts[own], np.isin(causes[own], CAUSES_OF["incomplete_limit"]))
 
 
 def _details(
@@ -171,7 +200,7 @@ def _trends(hours: Arrays) -> dict[int, list[float | None]]:
     trends = {}
     for index, series in runs(hours, "group_index"):
         place = (np.clip(series["hour"], first, last) - first) * points // (last - first + 1)
-        total, hit, reasoned = (dense(place, series[name], points) for name in ("total", "truncated", "reasoned"))
+        total, hit, reasoned = (np.bincount(place, series[name], points) for name in ("total", "truncated", "reasoned"))
         trends[index] = [float(k / n) if known else None for n, k, known in zip(total, hit, reasoned, strict=True)]
     return trends
 

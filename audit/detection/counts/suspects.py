@@ -19,6 +19,7 @@ class AtLimit:
     cap: int
     kind: str  # logged, inferred or window
     suspected: int
+    calls: float  # that those rows stand for
     tool_calls: int
     shortest: int
     longest: int
@@ -46,6 +47,10 @@ class Suspects:
     @property
     def count(self) -> int:
         return sum(limit.suspected for limit in self.limits)
+
+    @property
+    def calls(self) -> float:
+        return sum(limit.calls for limit in self.limits)
 
 
 def measure_suspects(logs: ScopedLogs) -> list[Suspects]:

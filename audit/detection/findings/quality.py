@@ -24,6 +24,12 @@ def input_findings(logs: ScopedLogs) -> list[Finding]:
     if logs.scope.is_timed:
         found += time_findings(logs)
     found += _known_losses(logs)
+    rows, calls = (
+        sum(kind.records for kind in logs.kinds),
+        sum(kind.records * kind.logged.weight for kind in logs.kinds),
+    )
+    if calls > rows:
+        found.append(findings.SAMPLED.about(times=calls / rows))
     if any(kind.logged.route_is_model for kind in logs.kinds):
         found.append(findings.MODEL_AS_ROUTE.about())
     return found

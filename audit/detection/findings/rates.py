@@ -23,11 +23,7 @@ def baseline_findings(logs: ScopedLogs, routes: Sequence[Group]) -> list[Finding
     for kind in logs.kinds:
         kinds.setdefault(kind.route_id, []).append(kind)
     return [
-        *(
-            finding
-            for route in routes
-            for finding in _against_max_rate(route, logs.config.route(route.route_id).max_rate)
-        ),
+        *(finding for route in routes for finding in _against_max_rate(route, _max_rate(logs, route))),
         *suspect_findings(logs),
         *_spikes(logs),
         *unmapped_findings(measure_unmapped(logs)),
@@ -35,14 +31,20 @@ def baseline_findings(logs: ScopedLogs, routes: Sequence[Group]) -> list[Finding
     ]
 
 
+def _max_rate(logs: ScopedLogs, route: Group) -> float | None:
+    """That of `[defaults]` is not meant for a route that is capped by design."""
+    most = logs.config.route(route.route_id).max_rate
+    return None if route.capped_by_design and most == logs.config.defaults.max_rate else most
+
+
 def can_judge(logs: ScopedLogs, routes: Sequence[Group]) -> bool:
-    gated = [route for route in routes if logs.config.route(route.route_id).max_rate is not None]
+    gated = [route for route in routes if _max_rate(logs, route) is not None]
     return any((route.rate_high if gated else route.rate) is not None for route in gated or routes)
 
 
 def suspect_findings(logs: ScopedLogs) -> Iterator[Finding]:
     for found in measure_suspects(logs):
-        if found.severity:
+        if found.severity and found.route_id not in logs.dataset.capped_by_design:
             yield replace(findings.HIDDEN_CUTS.about(found.route_id, found.count, found=found), severity=found.severity)
 
 
@@ -56,7 +58,7 @@ def _against_max_rate(route: Group, most: float | None) -> Iterator[Finding]:
     if most is None or not route.generations:
         return
     if route.rate is not None and (route.rate_low or 0) > most:
-        yield findings.RATE_ABOVE_MAX.about(route.route_id, route.truncated, group=route, limit=most)
+        yield findings.RATE_ABOVE_MAX.about(route.route_id, route.traffic.events, group=route, limit=most)
     elif route.rate_high is None:
         yield findings.MAX_RATE_UNVERIFIED.about(route.route_id, limit=most)
 
@@ -74,11 +76,15 @@ def _blind_spots(logs: ScopedLogs, row: Group, kinds: list[Kind]) -> Iterator[Fi
     route, generations = row.route_id, row.generations
     if generations and row.rate is None:
         yield findings.CANNOT_JUDGE.about(route, generations)
-    elif row.no_reason > LOWER_BOUND_ABOVE * generations:
-        yield findings.MISSING_REASONS.about(route, row.no_reason, share=row.no_reason / generations)
+    elif row.share_without_reason > LOWER_BOUND_ABOVE:
+        yield findings.MISSING_REASONS.about(route, row.no_reason, share=row.share_without_reason)
     # A call that failed before it named a model has no route, and says nothing of the log.
     is_stray = route == "(no route)" and not generations and len(logs.dataset.routes) > 1
-    if row.records > row.no_reason and not is_stray and not any(cause in row.causes for cause in FINISHED):
+    if (
+        row.records > row.no_reason
+        and not (is_stray or row.capped_by_design)
+        and not any(cause in row.causes for cause in FINISHED)
+    ):
         yield findings.NO_SUCCESSFUL_ENDING.about(route, row.records)
     streams: Counter[str] = Counter()
     for kind in (kind for kind in kinds if kind.logged.stream_started):
@@ -90,5 +96,5 @@ def _blind_spots(logs: ScopedLogs, row: Group, kinds: list[Kind]) -> Iterator[Fi
         yield findings.SILENT_BACKEND.about(route, streams["silent"])
     elif is_even and streams["stubs"] >= _FEWEST_PLACEHOLDERS:
         yield findings.PLACEHOLDER_RECORDS.about(route, streams["stubs"])
-    if row.probes:
+    if row.probes and not row.capped_by_design:
         yield findings.HEALTH_PROBES.about(route, row.probes)

@@ -108,8 +108,8 @@ def _rate(logs: ScopedLogs, finding: Finding, condition: Condition | None) -> fl
     if finding.rate is not None and (finding.where or not condition):
         return finding.rate
     groups = measure_groups(_only(logs, finding, condition), in_full=False)
-    hit = sum(group.truncated for group in groups) if finding.id in _OF_THE_RATE else finding.affected
-    return hit / max(sum(group.generations for group in groups), 1)
+    hit = sum(group.traffic.events for group in groups) if finding.id in _OF_THE_RATE else finding.affected
+    return hit / max(sum(group.traffic.calls for group in groups), 1)
 
 
 def _only(logs: ScopedLogs, finding: Finding, condition: Condition | None) -> ScopedLogs:

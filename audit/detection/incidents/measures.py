@@ -151,6 +151,7 @@ def measure(
             is_beyond_drift(calls, episode, rate, calls.count(own), triples) and item.cause.action != "size_own_cap"
         )
     recovery = None if is_hidden else recovery_of(calls, episode, found, later, events)
+    hit = round(float(calls.weights[affected & calls.events].sum(dtype=np.float64)))
     return Incident(
         route_id=calls.route_id,
         metric=metric.name,
@@ -169,8 +170,8 @@ def measure(
         rate_before=before,
         rate_during=calls.count(own).rate,
         rate_now=None if is_hidden or episode.has_left else recovery.count.rate if end and recovery else shown.rate,
-        excess=max(round(whole.events - before * whole.calls), 0),
-        impact=Impact(whole.events),
+        excess=max(round((whole.events - before * whole.calls) * hit / max(whole.events, 1)), 0),
+        impact=Impact(hit),
         shown=Rate(shown, *span),
         calls=calls,
         episode=episode,

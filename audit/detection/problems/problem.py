@@ -78,14 +78,15 @@ def incident_problems(analysis: Analysis, incidents: Sequence[Incident]) -> list
     claims = [
         Claim(it[0].id, [*map(incident_finding, it)], it[0].metric, incidents=it, owned=row_ids_of(it)) for it in groups
     ]
-    sizes = impacts(analysis.logs, [claim.owned for claim in claims])
+    hit = [sum(item.impact.answers for item in group) for group in groups]
+    sizes = impacts(analysis.logs, [claim.owned for claim in claims], hit)
     return [_problem(analysis, claim, claim.findings, size) for claim, size in zip(claims, sizes, strict=True)]
 
 
 def period_problems(analysis: Analysis, period: Period, claims: list[Claim], earlier: list[Claim]) -> list[Problem]:
     """``earlier`` are those of the period before. Each of them goes on under its id, or is listed as ended."""
     logs, last = period.of(analysis.logs), {claim.id: claim for claim in earlier if not claim.has_ended}
-    sizes, problems = impacts(logs, [claim.owned for claim in claims]), []
+    sizes, problems = impacts(logs, [claim.owned for claim in claims], [*map(_size, claims)]), []
     for claim, size in zip(claims, sizes, strict=True):
         problem = _problem(analysis, claim, waived(logs, claim.findings), size if claim.calls else Impact(_size(claim)))
         problem = _as_it_stands(analysis, period, claim, problem) if not claim.incidents else problem
@@ -95,7 +96,7 @@ def period_problems(analysis: Analysis, period: Period, claims: list[Claim], ear
 
 
 def _size(claim: Claim) -> int:
-    return len(claim.owned) if claim.calls else round(claim.findings[0].affected)
+    return claim.calls.stand_for(claim.owned) if claim.calls else round(claim.findings[0].affected)
 
 
 def _problem(analysis: Analysis, claim: Claim, evidence: list[Finding], size: Impact) -> Problem:
@@ -181,7 +182,7 @@ def _in_period(
     is_whole = all(
         np.array_equal(it.affected, it.calls.members(it.episode.slice) & _lasting(it)) for it in claim.incidents
     )
-    elsewhere = len(claim.claimed) - len(claim.owned)
+    elsewhere = claim.calls.stand_for(claim.claimed) - _size(claim) if claim.calls else 0
     return replace(
         problem,
         status=status,
@@ -208,7 +209,7 @@ def _lasting(item: Incident) -> Numbers:
 def _a_day(claim: Claim, period: Period) -> float | None:
     """Its responses a day, over the part of a period in which it had begun, if that is long enough to tell."""
     since, until = max(period.seconds[0], claim.calls.seconds[0] if claim.calls else math.inf), period.seconds[1]
-    return len(claim.owned) * DAY / (until - since) if until - since >= min(DAY, np.ptp(period.seconds) / 2) else None
+    return _size(claim) * DAY / (until - since) if until - since >= min(DAY, np.ptp(period.seconds) / 2) else None
 
 
 def _offers(analysis: Analysis, period: Period, claim: Claim, problem: Problem) -> Iterator[Waiver]:

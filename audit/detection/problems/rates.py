@@ -39,6 +39,8 @@ def high_rate_findings(analysis: Analysis, period: Period, routes: Sequence[Grou
     """The slices that are far above the rest of their route; and the route, if it has no `max_rate` and is high."""
     has_past = any(times[0] < period.seconds[0] for times in analysis.times)
     for route in (route for route in routes if route.truncated and route.route_id in analysis.routes):
+        if route.capped_by_design:
+            continue
         name, max_rate = route.route_id, analysis.logs.config.route(route.route_id).max_rate
         calls = analysis.routes[name]
         calls = calls.take(calls.span((period.since - PAST).timestamp(), period.seconds[1])).counted(
@@ -50,8 +52,10 @@ def high_rate_findings(analysis: Analysis, period: Period, routes: Sequence[Grou
         searched = calls.take(is_now & ~np.isin(calls.row_ids, np.concatenate([calls.row_ids[:0], *hit])))
         limits: dict[Slice, float] = dict.fromkeys(high_slices(searched), max(max_rate or 0, _HIGH_IN_A_SLICE))
         for slice, limit in (limits | ({(): HIGH_RATE} if max_rate is None else {})).items():
-            count = calls.count(is_now & calls.members(slice)) if slice else Count(route.truncated, route.generations)
-            if _is_above(calls, slice, count, limit) or (not slice and (route.rate_low or 0) > limit):
+            count = calls.count(is_now & calls.members(slice)) if slice else route.traffic
+            if _is_above(
+                calls, slice, count if slice or count.calls == route.generations else calls.count(is_now), limit
+            ) or (not slice and (route.rate_low or 0) > limit):
                 is_new = not slice and has_past and bool(is_now.all())
                 found = findings.HIGH_RATE.about(
                     name, count.events, count=count, limit=max_rate or HIGH_RATE, variant="new" if is_new else None
@@ -68,7 +72,7 @@ def _is_above(calls: Calls, slice: Slice, now: Count, limit: float) -> bool:
 
 def with_suspects(group: Group) -> float | None:
     """The rate that people see."""
-    return group.rate if not group.suspected else (group.truncated + group.suspected) / group.generations
+    return group.rate if not group.suspected else (group.traffic.events + group.suspected_calls) / group.traffic.calls
 
 
 def against_past(now: Group, past: Group | None, rises: Sequence[Incident] = ()) -> AgainstPast:
@@ -88,15 +92,15 @@ def against_past(now: Group, past: Group | None, rises: Sequence[Incident] = ())
 def traffic_findings(routes: Sequence[Group], past: Mapping[str, Group]) -> Iterator[Finding]:
     """Whether the overall rate moved because traffic moved between routes."""
     sides = [
-        {name: row for name, row in side.items() if row.rate is not None}
+        {name: row for name, row in side.items() if row.rate is not None and not row.capped_by_design}
         for side in (past, {row.route_id: row for row in routes})
     ]
     if not all(sides):
         return
     names = sorted({*sides[0], *sides[1]})
     totals, events = (
-        [[getattr(side[name], key) if name in side else 0 for name in names] for side in sides]
-        for key in ("generations", "truncated")
+        [[getattr(side[name].traffic, key) if name in side else 0 for name in names] for side in sides]
+        for key in ("calls", "events")
     )
     before, after = (sum(k) / sum(n) for k, n in zip(events, totals, strict=True))
     parts, way = split(names, totals, events), "higher" if after > before else "lower"

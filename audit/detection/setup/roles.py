@@ -13,6 +13,7 @@ from audit.core.times import HOUR
 from audit.detection.calls.arrays import Calls, Numbers
 from audit.detection.calls.slices import is_version
 
+ROLES = ("request_id", "release", "user_key", "action_scope", "route_id", "tenant")  # in the order of choosing
 _NAMES = {
     "route_id": (
         "route|feature|endpoint|usecase|operation|logger|handler|workflow|agent|task|purpose|caller|function|module"
@@ -48,8 +49,7 @@ class Field:
     lasts: float  # seconds from a typical repeated value's first call to its last
 
     def is_named(self, role: str) -> bool:
-        last, *outer = map(squashed, reversed(self.path.split(".")))
-        return bool(re.search(_NAMES[role], outer[0] if outer and last in ("id", "name", "slug") else last))
+        return _is_named(self.path, role)
 
     def looks_like(self, role: str) -> bool:
         return role in _VALUES and all(re.fullmatch(_VALUES[role], value) for value in self.values[:20])
@@ -62,10 +62,19 @@ class Role:
     is_sure: bool
 
 
+def has_a_role_name(path: str) -> bool:
+    return any(_is_named(path, role) for role in _NAMES)
+
+
+def _is_named(path: str, role: str) -> bool:
+    last, *outer = map(squashed, reversed(path.split(".")))
+    return bool(re.search(_NAMES[role], outer[0] if outer and last in ("id", "name", "slug") else last))
+
+
 def roles_of(calls: Calls, wanted: list[str]) -> Iterator[Role]:
     """``calls`` have a dimension for each path. A path takes one role; those left over may serve as labels."""
     fields = [field for path in calls.dimensions if (field := _field(calls, path)).filled >= 0.3]
-    for role in ("request_id", "release", "user_key", "action_scope", "route_id", "tenant"):
+    for role in ROLES:
         scored = sorted(
             ((min(_merit(role, field), _most_merit(role, field)), field.path, field) for field in fields),
             key=lambda item: -item[0],
@@ -106,7 +115,7 @@ def _merit(role: str, field: Field) -> float:
     if role == "action_scope":
         is_brief = field.calls_each < 30 and 0 <= field.lasts < HOUR
         return (0.5 + 0.5 * is_named + 0.1 / field.calls_each) * is_brief
-    if field.is_version or (role != "user_key" and field.calls_each < 5):
+    if field.is_version or (role != "user_key" and field.calls_each < (2 if is_named else 5)):
         return 0
     if role == "route_id":
         separation = max(1.5 * field.explains_caps, 2.5 * field.explains_lengths) * (count <= _MOST_ROUTES)

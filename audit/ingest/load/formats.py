@@ -23,11 +23,12 @@ from audit.ingest.load.paths import PathTree
 from audit.store.sql import declarations, names_in, sql
 
 RECORD, RESPONSE, STREAM = "decision_record", "response", "stream"
-DERIVED_FROM = ("error_message", "thought_units", "total_units", "duration")  # the queries of load/derived.sql
+# The queries of load/derived.sql.
+DERIVED_FROM = ("error_message", "thought_units", "total_units", "duration", "sample_weight", "token_count")
 # What a format can give besides the public fields.
 INNER_FIELDS = (
     *("labels", *USUAL_LABELS, "user", "outer_time", "response_id", "output_began", "logged_by", "reason_rewritten"),
-    *("is_call", *DERIVED_FROM),
+    *("is_call", "route_rank", *DERIVED_FROM),
 )
 OUTER, BODY = "../", "body"
 
@@ -75,7 +76,7 @@ def format_named(name: str) -> Format:
 def usual_names() -> dict[str, str]:
     """The field that each usual column name, squashed, stands for. Of two that read it, the later."""
     declared = (*formats()["openrouter"].paths.items(), *formats()[RECORD].paths.items())
-    named = {*FIELDS, *INNER_FIELDS} - {"total_units", "duration"}  # any job has these
+    named = {*FIELDS, *INNER_FIELDS} - {"total_units", "duration", "sample_weight", "token_count"}  # any job has these
     return {squashed(path): name for name, paths in declared for path in paths if name in named}
 
 

@@ -23,7 +23,17 @@ BODY_TYPE = (
     "is_finished boolean, bytes varchar, choices struct(choice integer, reason varchar, hint varchar)[])"
 )
 _ACCOUNT = ("source_id", "kind", "is_doubtful", "misread")
-_EVIDENCE = ("position", "is_call", "opens_row", "reason_rewritten", "response_id", "output_began", "logged_by", "span")
+_EVIDENCE = (
+    "position",
+    "is_call",
+    "opens_row",
+    "reason_rewritten",
+    "response_id",
+    "output_began",
+    "logged_by",
+    "span",
+    "route_rank",
+)
 _NEVER_MISREAD = ("normalized_state", "policy_class", "user_key", "labels")
 _MADE_FROM = {"timestamp": ("outer_time",), "user_key": ("user", "labels"), "labels": USUAL_LABELS}
 _TRIED_FIRST = ("time", "count", "cap", "status", "duration")  # the kinds that have a macro try_KIND
@@ -76,7 +86,7 @@ def selects(format: Format, text: TextFields) -> list[str]:
 
 def filled_fields(named: Collection[str], text: TextFields, reading: Reading) -> set[str]:
     """``named`` are the names that the selects give to a value."""
-    given = {*text.columns, *reading.fields, *named}
+    given = {*text.columns, *reading.fields, *named, *(["route_rank"] if "route_id" in reading.fields else [])}
     given |= {"labels"} if reading.labels else set()
     return given | {name for name, parts in _MADE_FROM.items() if not given.isdisjoint(parts)}
 
@@ -106,6 +116,9 @@ def insert(format: Format, text: TextFields, reading: Reading, filled: Collectio
             labels[name] = f"{text.bind(name)}::varchar", f"coalesce(as_name({value}){usual})"
         else:
             given[name] = f"coalesce(nullif({value}, ''), {given[name]})"
+            given["route_rank"] = (
+                f"if({value} <> '', '0', route_rank::varchar)" if name == "route_id" else given["route_rank"]
+            )
     given["labels"] = "null::map(varchar, varchar)"
     if "labels" in text.columns:
         given["labels"] = "as_labels(logged_labels(labels))"

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from audit.config import Config, FieldPath
@@ -12,15 +13,16 @@ from audit.core.phrases import squashed
 from audit.endings.states import FINISHED, STATE_OF
 from audit.ingest.load.formats import usual_names
 from audit.ingest.load.general.calls import CallReader, Origin, Tally
+from audit.ingest.load.general.finder import Finder
 from audit.ingest.load.paths import PLAIN_KEY, opened
 from audit.ingest.open.documents import Document
 from audit.ingest.open.layouts import OpenedFile
 
-_ROWS = 200
+_ROWS, _CALLS = 200, 400
 _PRIVATE = re.compile(
     r"(system|user|raw)?(prompt|question|instruction|message|content|text|reply|answer|completion|query|argument)s?"
     r"(text)?|(request|response|additional)?headers?|authorization|cookie|apikey|(end)?user(id|name|email)?|email"
-    r"|(requester|client)?ip(address)?|inputs?|outputs?|(input|output)(value|bodyjson)|thinking|reasoningcontent"
+    r"|(requester|client)?ip(address)?|(span)?(in|out)puts?|(input|output)(value|bodyjson)|thinking|reasoningcontent"
 )
 _PROPOSED = (
     "timestamp",
@@ -56,6 +58,8 @@ def survey(file: OpenedFile, sample: list[Document], config: Config) -> Survey:
     for path, shown, value in (leaf for row in rows for leaf in _leaves(row)):
         values[path].append(value)
         private.add(_private_part(shown, value))
+    near, hidden = _near_calls(sample, config)
+    near, hidden = (near, hidden | private) if near else (values, private)
     columns = {key for key in (rows[0] if len(rows) > 1 else ()) if all(key in row for row in rows)}
 
     def is_name(path: str) -> bool:
@@ -64,24 +68,29 @@ def survey(file: OpenedFile, sample: list[Document], config: Config) -> Survey:
         return all(map(PLAIN_KEY.fullmatch, re.split(r"[. ]" if is_column else r"\.", path)))
 
     found = Survey(file.file.name, sorted(path.replace("[*]", "[0]") for path in private if path and is_name(path)))
+    usable = {path: listed for path, listed in near.items() if is_name(path) and not _is_hidden(path, hidden)}
     found = replace(
         found,
-        name_paths=[path for path, listed in values.items() if is_name(path) and _may_be_names(path, listed, private)],
+        name_paths={path: len({*listed}) for path, listed in usable.items() if _may_be_names(path, listed)},
+        number_paths=[path for path, listed in usable.items() if all(map(_is_count, listed))],
+        time_paths=[path for path, listed in usable.items() if all(map(_is_time, listed))],
     )
     proposed = _proposed({path: listed for path, listed in values.items() if is_name(path)}, config)
     return _tried(found, proposed, file, sample, config) if proposed else found
 
 
-def _leaves(value: Any, path: str = "", shown: str | None = None, depth: int = 0) -> Iterator[tuple[str, str, object]]:
+def _leaves(
+    value: Any, path: str = "", shown: str | None = None, depth: int = 0, items: int = 8
+) -> Iterator[tuple[str, str, object]]:
     """Each plain value with its path, and the part of that which may be shown: a reply's own keys may not."""
     inner = opened(value)
     shown = shown or (path if isinstance(value, str) and inner is not value else None)
     if isinstance(inner, dict) and depth < 12:
         for key, item in inner.items():
-            yield from _leaves(item, f"{path}.{key}" if path and key else path or str(key), shown, depth + 1)
+            yield from _leaves(item, f"{path}.{key}" if path and key else path or str(key), shown, depth + 1, items)
     elif isinstance(inner, list) and depth < 12:
-        for item in inner[:8]:
-            yield from _leaves(item, f"{path}[{'*' if isinstance(item, dict) else 0}]", shown, depth + 1)
+        for item in inner[:items]:
+            yield from _leaves(item, f"{path}[{'*' if isinstance(item, dict) else 0}]", shown, depth + 1, items)
     elif inner is not None:
         yield path, shown or path, inner
 
@@ -97,17 +106,41 @@ def _private_part(path: str, value: object) -> str | None:
     return path if isinstance(value, str) and value.count(" ") >= 12 else None
 
 
-def _may_be_names(path: str, values: list[object], private: set[str | None]) -> bool:
-    """Whether a path holds short names or ids, outside any list, text or secret."""
-    hidden = [
-        part
-        for part in private
-        if part and f"{path}.".startswith(f"{part}.") and not re.search("user|email", part, re.I)
-    ]
-    is_short = all(
-        type(value) in (str, int) and len(text := str(value)) <= 100 and text.count(" ") <= 2 for value in values
+def _near_calls(sample: list[Document], config: Config) -> tuple[dict[str, list[object]], set[str | None]]:
+    """The values that a path can reach from each call or span: its own, and those of the objects around it."""
+    finder, values, private = Finder(config.reading), defaultdict[str, list[object]](list), set[str | None]()
+    for match in islice((match for row in sample for match in finder.matches(row)), _CALLS):
+        own = max((i for i, frame in enumerate(match.frames) if frame.is_one_of_many), default=0)
+        for frame in (*match.frames[: own + 1], *(match.frames[own + 1 :][-1:] if match.format.signs else ())):
+            for path, shown, value in _leaves(frame.value, items=0):
+                values[path].append(value)
+                private.add(_private_part(shown, value))
+    return values, private
+
+
+def _is_hidden(path: str, private: set[str | None]) -> bool:
+    """Whether it lies in a list, or in what someone wrote."""
+    parts = (part for part in private if part and f"{path}.".startswith(f"{part}."))
+    return "[" in path or any(not re.search("user|email", part, re.I) for part in parts)
+
+
+def _may_be_names(path: str, values: list[object]) -> bool:
+    is_short = all(type(it) in (str, int) and len(text := str(it)) <= 100 and text.count(" ") <= 2 for it in values)
+    return is_short and not re.search(r"key|token|secret|passw|auth|cookie|signature", path, re.I)
+
+
+def _is_count(value: object) -> bool:
+    return re.fullmatch(r"\d{1,7}(\.0)?", str(value)) is not None
+
+
+def _is_time(value: object) -> bool:
+    """A date with its hour, or seconds to nanoseconds since 1970. No duration is that long."""
+    return (
+        re.fullmatch(
+            r"\d{4}-\d\d-\d\d[T ]\d\d:.*|1[4-9]\d{8}(\d{3}){0,3}(\.\d+)?|2[01]\d{8}(\d{3}){0,3}(\.\d+)?", str(value)
+        )
+        is not None
     )
-    return is_short and not hidden and not re.search(r"\[|key|token|secret|passw|auth|cookie|signature", path, re.I)
 
 
 def _proposed(values: dict[str, list[object]], config: Config) -> dict[str, str]:
@@ -136,7 +169,8 @@ def _proposed(values: dict[str, list[object]], config: Config) -> dict[str, str]
             is_own = path.rpartition("[*]")[0] == own_list or field in ("timestamp", "route_id", "model_alias")
             is_count = all(str(value).replace(".", "", 1).isdecimal() for value in values[path])
             is_like = usual_names().get(key) == field or re.fullmatch(_OTHER_NAMES.get(field, "$^"), key)
-            if is_own and is_like and (is_count or not field.endswith("_units")):
+            is_duration = field == "timestamp" and all(map(_is_count, values[path]))
+            if is_own and is_like and not is_duration and (is_count or not field.endswith("_units")):
                 proposed[field] = path
                 break
     return proposed

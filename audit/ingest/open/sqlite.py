@@ -13,6 +13,7 @@ from audit.store.sql import identifier, sql
 
 MAGIC = b"SQLite format 3\0"
 _WAL_MODE_AT, _WAL_MODE = 18, 2  # a byte of the header
+_OF_MLFLOW = {"spans", "trace_tags", "trace_request_metadata"}
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=lambda blob: blob.decode(errors="replace"))
 
 
@@ -23,7 +24,10 @@ def tables_as_jsonl(file: InputFile, scratch: Path) -> list[tuple[str, Path]]:
             database.text_factory = lambda text: text.decode(errors="replace")
             database.execute("begin")  # all tables as of one moment
             names = [name for (name,) in database.execute(sql("load/read:sqlite_tables"))]
-            copies = [(name, _copy(database, name, scratch)) for name in names]
+            queries = {name: f"select * from {identifier(name)}" for name in names}
+            if queries.keys() >= _OF_MLFLOW:
+                queries["spans"] = sql("load/read:mlflow_spans")
+            copies = [(name, _copy(database.execute(query), scratch)) for name, query in queries.items()]
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
             raise NotALog(f"{file.name} is locked by another program; try again, or give a copy") from None
@@ -45,8 +49,7 @@ def _readable(file: InputFile, scratch: Path) -> Path:
     return copy
 
 
-def _copy(database: sqlite3.Connection, table: str, scratch: Path) -> Path:
-    rows = database.execute(f"select * from {identifier(table)}")
+def _copy(rows: sqlite3.Cursor, scratch: Path) -> Path:
     names, path = [column[0] for column in rows.description], scratch_file(scratch)
     with path.open("w", encoding="utf-8", newline="\n") as copy:
         copy.writelines(_ENCODER.encode(dict(zip(names, row, strict=True))) + "\n" for row in rows)

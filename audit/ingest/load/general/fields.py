@@ -8,6 +8,7 @@ from typing import Any
 
 from audit.config import FieldPath, Reading
 from audit.core.fields import USUAL_LABELS
+from audit.core.phrases import squashed
 from audit.core.rows import Row
 from audit.endings.bodies import Body
 from audit.endings.bodies.errors import error_name, error_status
@@ -16,12 +17,12 @@ from audit.ingest.load.formats import BODY, Format
 from audit.ingest.load.general.finder import Frame, Match, mapped_values
 from audit.ingest.load.general.reasons import from_flag, maps_a_flag
 from audit.ingest.load.general.streams import Folded
-from audit.ingest.load.paths import EVERY, FILE_NAME, PLAIN_KEY, Found, segments
+from audit.ingest.load.paths import EVERY, FILE_NAME, PLAIN_KEY, ROOT_NAME, Found, segments
 
 # The fields that a call inherits from an object around it. That object's id, tokens and error are not inherited.
 _SHARED = (
     *("route_id", "provider_family", "model_alias", "max_output_units", "action_scope", "policy_class", "labels"),
-    *(*USUAL_LABELS, "user", "user_key"),
+    *(*USUAL_LABELS, "user", "user_key", "sample_weight"),
 )
 _SHARED_AS = {"timestamp": "outer_time", **{name: name for name in _SHARED}}
 _TIMES = ("timestamp", "outer_time")
@@ -132,6 +133,12 @@ def _shown_key(outer: Frame, frame: Frame) -> str:
 def _mapped(frames: tuple[Frame, ...], path: str) -> Iterator[Any]:
     """A user's path starts at the call's own row, or else at any other object around the call."""
     if path == FILE_NAME:
+        return
+    if path == ROOT_NAME:
+        own = {squashed(str(key)): value for key, value in frames[-1].value.items()}
+        is_span = not own.keys().isdisjoint(("traceid", "context", "spancontext"))
+        if is_span and "name" in own and not any(value for key, value in own.items() if key.startswith("parent")):
+            yield own["name"]
         return
     row = max((i for i, frame in enumerate(frames) if frame.is_one_of_many), default=0)
     for frame in (*frames[row:], *reversed(frames[:row])):

@@ -48,7 +48,9 @@ def shows_a_call(row: Row, fields: set[str]) -> bool:
         return False
     if not fields.isdisjoint(("output_units", "normalized_state", "selected_action", "stream_started", "ending_hint")):
         return True
-    if _has_failed(row):
+    if _has_failed(row) or (
+        "model_alias" in fields and type(row.get("tokens")) is int and _OTHER_EVENTS.isdisjoint(row)
+    ):
         return True
     is_bare = _OTHER_EVENTS.isdisjoint(row)
     if has_model:
