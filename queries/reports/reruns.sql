@@ -10,10 +10,10 @@ create temp macro any_or_unknown(x) as case when bool_or(x) then true when count
 -- An id that much of the traffic shares, such as a header with one value, does not show that two calls are one request.
 create temp macro placeholder_actions() as table
 select action_scope
-from records
+from records join endings using (kind)
 where not is_copy and action_scope <> ''
 group by action_scope
-qualify count(*) >= 30 and (count(*) >= 0.2 * sum(count(*)) over () or min(user_key) <> max(user_key));
+qualify count(*) filter (where is_finished) >= 10 and (count(*) >= 0.2 * sum(count(*)) over () or min(user_key) <> max(user_key));
 
 -- The records of each thread that has a bad ending.
 create temp macro troubled_records(scope, wanted) as table
@@ -40,7 +40,7 @@ select
     thread, call_key, row_id, source_id, position, timestamp, fallback_attempt, action, cause, is_bad, is_generation,
     -- A failure often names a model by its alias, and a response by its snapshot.
     regexp_replace(lower(model_alias), '^.*/|[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$', '', 'g') as model,
-    if(action_scope is null and custom_id is not null and not route_is_model, route_id, null) as task,
+    if(action_scope is null and custom_id is not null and not route_is_model, nullif(route_id, '(no route)'), null) as task,
     coalesce(action_scope in (from placeholder_actions), false) as is_placeholder,
     in_scope, input_units, bytes_emitted, stream_started, cache_hit,
     -- An id that spans a long time is a placeholder, and ties nothing together.
@@ -112,7 +112,7 @@ timed as (
         *,
         is_line and bool_or(began is null) over same as is_unordered,
         -- Another model's answer is no retry, nor is the answer to another task's question of the same number.
-        hash(thread, coalesce(model, min(model) over same), task) as asker
+        hash(thread, coalesce(model, min(model) over same), coalesce(task, min(task) over same)) as asker
     from calls
     window same as (partition by thread)
 )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from audit.core.times import DAY
 from audit.detection.calls.metrics import Metric
 from audit.endings.states import CAUSES, GENERATED, UNKNOWN
-from audit.stats.sampling import evened
+from audit.stats.sampling import evened, thinned
 from audit.stats.stretches import Flags
 
 Numbers = NDArray[Any]
@@ -83,6 +83,11 @@ class Calls:
             return calls
         places, weights = evened(calls.weights, events, calls.seconds // DAY)
         return replace(calls.take(places), weights=weights)
+
+    def for_searching(self) -> "Calls":
+        """Of counted calls: few enough that the repeats in an even sample cannot look like a change."""
+        is_repeat = np.concatenate([[False], self.row_ids[1:] == self.row_ids[:-1]])
+        return self.take(thinned(is_repeat, self.events, self.seconds // DAY)) if is_repeat.any() else self
 
     def stand_for(self, row_ids: Numbers) -> int:
         """How many calls these events stand for."""

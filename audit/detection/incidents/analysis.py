@@ -157,14 +157,16 @@ def _add_metric(analysis: Analysis, routes: dict[str, Calls], metric: Metric, ev
         for name, calls in routes.items()
     }
     counted = {name: calls for name, calls in counted.items() if len(calls)}
-    scans = _scanned(list(counted.values()))
+    searched = {name: calls.for_searching() for name, calls in counted.items()}
+    scans = _scanned(list(searched.values()))
     newest = max((float(calls.seconds[-1]) for calls in routes.values()), default=0)
     found: list[Explained] = []
     series = {}
     for (name, calls), own in zip(counted.items(), scans, strict=True):
-        series[name] = Series(metric, calls, own[()], dated(own[()], calls.seconds, calls.events), began[name])
-        caps = list(lowered_caps(calls)) if metric.is_about_limits else []
-        episodes = [dated_by_sizes(calls, episode) for episode in distinct_episodes(calls, own, caps)]
+        few = searched[name]
+        series[name] = Series(metric, calls, own[()], dated(own[()], few.seconds, few.events), began[name])
+        caps = list(lowered_caps(few)) if metric.is_about_limits else []
+        episodes = [dated_by_sizes(few, episode) for episode in distinct_episodes(few, own, caps)]
         found += merged_stages([explained(calls, episode) for episode in episodes], explained)
 
     def measured(item: Explained, everything: Sequence[Explained]) -> Incident:
@@ -225,7 +227,8 @@ def _across_routes(routes: dict[str, Calls], found: Sequence[Explained], explain
     if sum(calls.events.any() for calls in quiet) < 2:
         return []
     calls = replace(joined(quiet), route_id="")
-    episodes = [dated_by_sizes(calls, episode) for episode in distinct_episodes(calls, _scanned([calls])[0], [])]
+    few = calls.for_searching()
+    episodes = [dated_by_sizes(few, episode) for episode in distinct_episodes(few, _scanned([few])[0], [])]
     return [explained(calls, item) for item in episodes if odds_ratio(*sides(calls, item).rates) >= _CLEAR_IN_A_POOL]
 
 
