@@ -20,7 +20,7 @@ from audit.endings.vocabulary import vocabularies, vocabulary_names
 
 ANY_TOOL = "*"
 PLACEHOLDER_REASON = "WHY IT CAN WAIT"  # in an offered waiver
-_LIMIT = "max_output_tokens"
+_LIMIT, _WINDOW = "max_output_tokens", "context_window"
 _STALE_AFTER_DAYS = 3  # so that a weekly job notices a dead exporter on its next run
 
 
@@ -94,6 +94,7 @@ class Config:
     stale_after_days: float = _STALE_AFTER_DAYS
     prices: dict[str, Price] = field(default_factory=dict)
     model_limits: dict[str, int] = field(default_factory=dict)
+    context_windows: dict[str, int] = field(default_factory=dict)
     events: str | None = None
 
     def route(self, route_id: str | None) -> RouteSettings:
@@ -104,6 +105,9 @@ class Config:
 
     def model_limit(self, model: str) -> int | None:
         return for_model(self.model_limits, model) or for_model(built_in_limits(), model)
+
+    def context_window(self, model: str | None) -> int | None:
+        return for_model(self.context_windows, model)
 
     def action(self, logged: str) -> str | None:
         """The standard action that a logged name stands for, if any."""
@@ -150,6 +154,9 @@ def _config(document: TomlValue) -> Config:
 
     defaults = _route(RouteSettings(), section("defaults", _ROUTE_KEYS))
     routes = {name: route.table((*_ROUTE_KEYS, "reasons")) for name, route in section("routes").items()}
+    models = {name.lower(): value.table((_LIMIT, _WINDOW)) for name, value in section("models").items()}
+    for value in (value for value in section("models").values() if not value.value):
+        value.refuse(f"needs the key {_LIMIT!r} or {_WINDOW!r}")
     return Config(
         path=document.file,
         reading=Reading(
@@ -169,9 +176,8 @@ def _config(document: TomlValue) -> Config:
         waivers=tuple(_waiver(item) for item in top["waivers"].items()) if "waivers" in top else (),
         stale_after_days=top["stale_after_days"].positive() if "stale_after_days" in top else _STALE_AFTER_DAYS,
         prices={name.lower(): _price(value) for name, value in section("prices").items()},
-        model_limits={
-            name.lower(): value.table([_LIMIT], [_LIMIT])[_LIMIT].count() for name, value in section("models").items()
-        },
+        model_limits={name: keys[_LIMIT].count() for name, keys in models.items() if _LIMIT in keys},
+        context_windows={name: keys[_WINDOW].count() for name, keys in models.items() if _WINDOW in keys},
         events=str(Path(document.file).parent / top["events"].text()) if "events" in top else None,
     )
 

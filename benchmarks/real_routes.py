@@ -185,6 +185,33 @@ def cap_advice(customers: list[Customer], count: int, rng: np.random.Generator) 
         yield Target(f"{name}: median size over the need", float(np.median(sizes or [math.nan])), high=2)
 
 
+def estimates(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
+    """The need and the added output, against the lengths that the same calls would have had with no cap."""
+    for name, rates in ("1%", (USUAL_RATE, USUAL_RATE)), ("2% to 45%", (0.02, 0.45)):
+        samples = [customer.sample(4000, rng) for customer in islice(in_turn(customers, rng), count)]
+        # In no order, so that the lengths of the whole sample are also the present ones.
+        samples = [calls.with_columns(pl.col("length").shuffle(int(rng.integers(2**31)))) for calls in samples]
+        routes = [Route(calls, int(calls["length"].quantile(1 - rng.uniform(*rates)))) for calls in samples]
+        log = pl.concat(route.log(str(place)) for place, route in enumerate(routes))
+        with audit.open_logs(log.drop("tenant").with_columns(cost_usd=pl.col("output_units") / 1e3)) as logs:
+            rows = [
+                row for row in logs.caps().to_dict()["caps"] if row["basis"] == "extrapolated" and row["misses_target"]
+            ]
+        covered, widths, costs = [], [], []
+        for row in (row for row in rows if row["extra_cost_usd_per_day"]):
+            route = routes[int(row["route_id"])]
+            lengths, seconds = route.calls["length"].to_numpy(), route.calls["second"].to_numpy()
+            week = seconds[seconds > seconds.max() - WEEK]
+            added = (np.minimum(lengths, row["suggested_cap"]) - np.minimum(lengths, route.cap)).mean()
+            covered.append(row["need_low"] <= np.quantile(lengths, 1 - TARGET_RATE) <= row["need_high"])
+            widths.append(row["need_high"] / row["need_low"])
+            costs.append(row["extra_cost_usd_per_day"] / (added / 1e3 * len(week) * DAY / np.ptp(week)))
+        low, middle, high = np.quantile(costs or [math.nan], [0.1, 0.5, 0.9])
+        name = f"{name} truncated, on {len(costs)} routes"
+        yield Target(f"{name}: % of needs in a range {np.median(widths):.1f} times wide", percent(covered), low=70)
+        yield Target(f"{name}: median cost over the truth (8 in 10: {low:.2f} to {high:.2f})", middle, 1 / 1.5, 1.5)
+
+
 def silent_caps(customers: list[Customer], count: int, rng: np.random.Generator) -> Iterator[Target]:
     """No cap is logged, and every reason is `stop`. The cap truncates from 1% to 5% of 2,000 calls."""
     samples = [customer.sample(2000, rng) for customer in islice(in_turn(customers, rng), count)]
@@ -206,7 +233,7 @@ def silent_caps(customers: list[Customer], count: int, rng: np.random.Generator)
 def measure(customers: list[Customer], count: int, seed: int) -> list[Target]:
     if len(customers) < TENANTS:
         sys.exit(f"the benchmark needs {TENANTS} customers or more")
-    trials = nothing_deployed, lowered_cap, shared_routes, cap_advice, silent_caps
+    trials = nothing_deployed, lowered_cap, shared_routes, cap_advice, silent_caps, estimates
     return [
         target
         for place, trial in enumerate(trials)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support import audit, call, findings, pick, report, traffic, write
 
+from audit.core.models import for_model
+
 
 def advice(rows, *options, target="1%"):
     (row,) = report("caps", write("log.jsonl", rows), "--target", target, *options)["caps"]
@@ -183,3 +185,136 @@ def test_cuts_that_share_a_time_and_have_no_id_are_all_counted(time):
         for row in traffic(2000, cap=600)
     ]
     assert advice(rows)["cut_rate"] == share_over(rows, 600)
+
+
+def sized(rows, *options):
+    return {row["route_id"]: row for row in report("caps", write("log.jsonl", rows), *options)["caps"]}
+
+
+def steady(route, cap, *, seed=0, median=400, spread=0.6, count=3000, **fields):
+    def change(row, day, rng):
+        row.update(wanted=round(median * rng.lognormvariate(0, spread)), **fields)
+
+    return traffic(count, seed=seed, cap=cap, route=route, change=change)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_need_is_a_range_and_the_cost_has_no_margin(seed):
+    rows = steady("chat", 500 + 150 * seed, seed=seed, spread=0.4 + 0.08 * seed)
+    rows = [row | {"cost_usd": row["output_units"] / 1000} for row in rows]
+    row, wanted = sized(rows)["chat"], np.array([row["wanted"] for row in rows])
+    assert row["need_low"] <= np.quantile(wanted, 0.999) <= row["need_high"] <= 3.5 * row["need_low"]
+    added = (np.minimum(wanted, row["suggested_cap"]) - np.minimum(wanted, row["cap"])).sum() / 1000 / 14
+    assert row["extra_cost_usd_per_day"] == pytest.approx(added, rel=0.4)
+    assert sized(rows, "--target", "0.001%")["chat"]["suggested_cap"] > row["suggested_cap"]
+
+
+def test_a_models_limit_binds_only_if_the_need_passes_it():
+    def advice(limit):
+        config = write("audit.toml", f"[models.general]\nmax_output_tokens = {limit}\n")
+        row = sized(steady("chat", 900), "--config", config)["chat"]
+        return row["suggested_cap"], "another model" in row["advice"]
+
+    assert (advice(3200), advice(1200)) == ((3200, False), (1200, True))
+
+
+def test_one_response_longer_than_every_truncation_shows_no_rate_beyond_it():
+    rows = [*steady("chat", 256, median=280, ceiling=252), call(1, output_units=254, max_output_units=256)]
+    assert [item["rate"] for item in sized(rows)["chat"]["rates_at_caps"] if item["cap"] > 256] == [None] * 3
+
+
+def test_a_model_that_loops_is_judged_by_its_own_responses():
+    def change(row, day, rng):
+        is_small = rng.random() < 0.3
+        length = 10**7 if is_small and rng.random() < 0.03 else round(rng.lognormvariate(4.6 if is_small else 7, 0.6))
+        row.update(model_alias="small" if is_small else "large", wanted=length if is_small else min(length, 8000))
+
+    row = sized(traffic(4000, cap=8192, change=change))["chat"]
+    assert row["suggested_cap"] is None
+    assert "loop" in row["advice"] and "small" in row["advice"]
+
+
+@pytest.mark.parametrize("is_declared", [True, False])
+def test_no_advice_passes_a_window_that_another_route_has_shown(is_declared):
+    full = [call(i, "length", route_id="rag", input_units=233, output_units=23, max_tokens=128) for i in range(19)]
+    rows = steady("chat", 64, median=60, count=300, input_units=30) + full * (not is_declared)
+    config = write("audit.toml", "[models.general]\ncontext_window = 256\n" * is_declared)
+    chat = sized(rows, "--config", config, "--route", "chat")["chat"]
+    assert (chat["context_window"], chat["suggested_cap"]) == (256, 226)
+    if not is_declared:
+        assert "context window of 256" in sized(rows)["rag"]["advice"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "reason", "parameter"),
+    [
+        ("openai", "o3-2025-04-16", "length", "max_completion_tokens"),
+        (None, "gpt-5.2", "length", "max_completion_tokens"),
+        ("azure", "gpt-35-turbo", "length", "max_tokens"),
+        ("openai", "gpt-5", "max_output_tokens", "max_output_tokens"),
+        ("vertex", "gemini-2.5-pro", "MAX_TOKENS", "maxOutputTokens"),
+        ("vertex", "claude-haiku-4-5@20251001", "max_tokens", "max_tokens"),
+        ("ollama", "gemma3", "length", "num_predict"),
+    ],
+)
+def test_the_cap_goes_by_its_providers_name(provider, model, reason, parameter):
+    def lowered(row, day, rng):
+        row.update(
+            provider_family=provider, model_alias=model, cut_as=reason, max_output_units=400 if day > 9 else 4096
+        )
+
+    (incident,) = report("changes", write("log.jsonl", traffic(2000, change=lowered)))["incidents"]
+    assert f"({parameter})" in incident["evidence"]
+    assert incident["remedy"].startswith(f"Set {parameter} back to 4,096")
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_a_large_cap_for_claude_needs_streaming(streams):
+    rows = steady(
+        "chat", 16_000, median=9000, provider_family="anthropic", model_alias="claude-haiku-4-5", stream=streams
+    )
+    assert ("21,333" in sized(rows)["chat"]["advice"]) != streams
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ("global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6"),
+        ("anthropic/claude-haiku-4.5", "claude-haiku-4-5"),
+        ("claude-opus-4-1@20250805", "claude-opus-4-1"),
+        ("claude-opus-4-0", "claude-opus-4"),
+        ("ft:gpt-4o-mini-2024-07-18:acme::Ab12", "gpt-4o-mini"),
+        ("gpt-4o-mini-2024-07-18.ft-0e208cf3", "gpt-4o-mini"),
+        ("deepseek/deepseek-v3", None),
+        ("claude-opus-4-9", None),
+    ],
+)
+def test_a_model_is_known_by_its_usual_ids(model, name):
+    names = ("claude-opus-4-6", "claude-haiku-4-5", "claude-opus-4-1", "claude-opus-4", "gpt-4o-mini", "deepseek")
+    assert for_model({it: it for it in names}, model) == name
+
+
+@pytest.mark.parametrize(("provider", "counts_reasoning"), [("dashscope", False), ("sglang", True), (None, True)])
+def test_dashscopes_rule_for_reasoning_is_the_hosts(provider, counts_reasoning):
+    rows = steady("chat", 16_000, median=2000, spread=0.35, provider_family=provider, model_alias="Qwen/Qwen3-32B")
+    row = sized([row | {"reasoning_units": row["output_units"] * 9 // 10} for row in rows])["chat"]
+    assert (row["need_high"] > 4000) == counts_reasoning
+
+
+@pytest.mark.parametrize("until", [10, 14])
+def test_a_timeout_is_advised_only_while_it_goes_on(until):
+    def timed_out(row, day, rng):
+        if 8 < day < until and rng.random() < 0.2:
+            row.update(native_reason="abort", latency_ms=30_000 + rng.randrange(50))
+
+    assert ("timeout" in sized(traffic(4000, change=timed_out))["chat"]["advice"]) == (until == 14)
+
+
+def test_caps_and_review_each_say_whose_rate_they_give():
+    def one_tenant(row, day, rng):
+        row["tenant"] = rng.choice("abcde")
+        row["max_output_units"] = 300 if row["tenant"] == "a" and day > 9 else 2048
+
+    advice = sized(traffic(6000, change=one_tenant))["chat"]["advice"]
+    assert "% there, and " in advice and "on the whole route" in advice
+    assert "The whole route's rate" in " ".join(audit("review", "log.jsonl").out.split())

@@ -28,7 +28,7 @@ _KEY = {
     "Suspected": "The response stopped right at a limit, but was not logged as truncated.",
     "Interrupted": "The response was cancelled, or its stream broke off.",
     "Token": "A word or a part of one. 1,000 tokens are about 750 words of English.",
-    "Cap": "The most tokens that a response may use (max_tokens).",
+    "Cap": "The most tokens that a response may use, often called max_tokens.",
     "Route": "The feature or endpoint that made the call.",
     "Incident": "A rise in a rate that follows a change that someone made, or is far beyond ordinary variation.",
     "95% range": "Where the true rate probably lies. The fewer the responses, the wider it is.",

@@ -15,7 +15,7 @@ from audit.detection.incidents.causes import Remedy
 from audit.render.content import Column, Section
 from audit.render.names import slice_words
 from audit.render.report import Report
-from audit.reports.remedies import cause_words, remedy_words
+from audit.reports.remedies import cause_words, range_words, remedy_words
 
 _SUMMARY_COLUMNS = (
     Column("route_id", "Route", "name"),
@@ -59,7 +59,7 @@ def caps(analysis: Analysis, target: float) -> Report:
     shown = [
         row for row in table.rows if not row["_has_room"] or row["_sizing"].remedy.other_limit or len(advised) == 1
     ]
-    title = f"Output caps (max_tokens), for a truncation rate of at most {percent(target)}"
+    title = f"Output caps, for a truncation rate of at most {percent(target)}"
     return Report(
         "caps",
         _verdict(advised, target),
@@ -92,18 +92,21 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
     yield remedy_words(remedy)
     if other and other.action != remedy.action:
         yield f"Some responses are stopped by something else. {cause_words(other)} {remedy_words(Remedy(other.action))}"
-    if row.hotspot and not remedy.slice:
-        where, share = row.hotspot
-        only = ", so only that traffic needs the change" if share > 0.95 and remedy.cap else ""
+    if row.hotspot:
+        where, share, rate = row.hotspot
+        only = ", so only that traffic needs the change" if share > 0.95 and remedy.cap and not remedy.slice else ""
         yield f"{percent(share)} of the recent truncations are for {slice_words(as_where(where))}{only}."
+        yield f"The rate is {percent(rate)} there, and {percent(row.cut_rate or 0)} on the whole route."
     if sizing.share < 1:
         yield f"{percent(sizing.share)} of the calls ask for {row.cap:,} tokens, and most truncations are theirs."
     if remedy.action == "go_back":
         yield f"It was lowered to {row.cap:,}."
     if remedy.action == "try":
+        need = f"A cap of {range_words(remedy.need)} tokens would probably just meet the target" if remedy.need else ""
+        need += ". " if remedy.basis == "model_limit" and need else "; the suggestion has a margin. " if need else ""
         wait = f", which is about {duration(needed / row.per_day * DAY)} of traffic" if row.per_day else ""
         yield (
-            "The new cap is extrapolated, since the full length of a truncated response is unknown. "
+            f"The full length of a truncated response is unknown. {need}"
             f"To confirm it, run `audit caps` again after {needed:,} responses at that cap{wait}."
         )
     if remedy.action in ("keep", "too_few") or (remedy.action, remedy.basis) == ("no_cap", "extrapolated"):
@@ -117,7 +120,7 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
         yield f"Reasoning takes {percent(row.reasoning_share or 0)} of the output."
     if row.cap and (remedy.cap or 0) > row.cap:
         cost = f", or {dollars(row.extra_cost_usd_per_day)} a day" if row.extra_cost_usd_per_day else ""
-        yield f"The larger cap adds about {percent(max(row.extra_output, 0))} to the output tokens{cost}."
+        yield f"The larger cap would add an estimated {percent(max(row.extra_output, 0))} to the output tokens{cost}."
 
 
 def _verdict(rows: list[CapAdvice], target: float) -> str:

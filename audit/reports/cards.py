@@ -120,6 +120,7 @@ def _impact(problem: Problem) -> str | None:
         problem.elsewhere
         and problem.is_estimate
         and "That split is an estimate, from the rates before they overlapped.",
+        problem.route_rate is not None and f"The whole route's rate in that time is {percent(problem.route_rate)}.",
         before,
     )
 

@@ -13,9 +13,9 @@ _CAUSES = {
     "window_reason": "The provider reports a full context window.",
     "provider_errors": "The provider began to fail: {share} of its calls get an error, mostly HTTP {status}.",
     "fallback": "{share} of first attempts now fail, mostly with HTTP {status}, and their fallbacks are truncated.",
-    "cap_fell": "The output cap (max_tokens) was lowered from {old:,} to {new:,} tokens.",
+    "cap_fell": "The output cap ({parameter}) was lowered from {old:,} to {new:,} tokens.",
     "cap_set": (
-        "Calls now ask for an output cap (max_tokens) of {new:,} tokens, which {passed} of responses used to pass."
+        "Calls now ask for an output cap ({parameter}) of {new:,} tokens, which {passed} of responses used to pass."
     ),
     "clamp": "Responses stop at {new:,} tokens, though the calls ask for {requested:,}.",
     "unlogged_cap": (
@@ -33,6 +33,10 @@ _CAUSES = {
         "Very long inputs began to arrive: a truncated call has about {new:,.0f} tokens, against the usual {old:,.0f}."
     ),
     "runaway": "Truncated responses run to {tokens:,.0f} tokens, while finished ones stay under {longest:,.0f}.",
+    "runaway_model": (
+        "For {condition}, truncated responses run to {tokens:,.0f} tokens, "
+        "while finished ones stay under {longest:,.0f}."
+    ),
     "longer_outputs": "Responses grew: a typical one went from {old:,.0f} to {new:,.0f} tokens.",
     "longer_tail": "Long responses grew: the longest tenth now start at {new:,.0f} tokens, up from {old:,.0f}.",
     "more_at_cap": "More responses reach the same limit of {tokens:,.0f} tokens.",
@@ -43,15 +47,19 @@ _CAUSES = {
 _SHARES = ("share", "share_before", "passed", "rate")
 _NO_CURE = " A larger cap will not help."
 _ACTIONS = {
-    "go_back": "set max_tokens back to {cap:,}.",
-    "raise": "raise max_tokens from {present_cap:,} to {cap:,}.",
-    "try": "raise max_tokens to about {cap:,} (an estimate).",
+    "go_back": "set {parameter} back to {cap:,}.",
+    "raise": "raise {parameter} from {present_cap:,} to {cap:,}.",
+    "try": "raise {parameter} to about {cap:,} (an estimate).",
     "over_model_limit": (
-        "responses need about {need:,} tokens, but the model writes at most {cap:,}. With max_tokens at {cap:,}, "
-        "ask for shorter output, continue in a second call, or use another model."
+        "responses need an estimated {need} tokens, but the model writes at most {cap:,}. "
+        "With {parameter} at {cap:,}, ask for shorter output, continue in a second call, or use another model."
+    ),
+    "over_window": (
+        "responses need an estimated {need} tokens, which with their input is more than the model's context window of "
+        "{window:,}. Ask for shorter output, shorten the input, or use a model with a larger window."
     ),
     "enough": "keep the cap. It meets the target, as would any from {cap:,} tokens.",
-    "keep": "keep the cap of {cap:,} tokens.",
+    "keep": "keep the cap of {present_cap:,} tokens.",
     "no_cap": "the logs show no output cap. If you set one, about {cap:,} tokens would be enough.",
     "by_design": "keep the cap, since this route is capped by design.",
     "too_few": "there are too few responses to size a cap.",
@@ -66,7 +74,7 @@ _ACTIONS = {
     "shorten_input": "shorten the input, or use a model with a larger context window." + _NO_CURE,
     "find_clamp": (
         "find the lower limit in the gateway, a proxy or the model's settings, and lift it. "
-        "Raising max_tokens will not help."
+        "Raising {parameter} will not help."
     ),
     "find_limit": "look for another limit, such as a timeout or the context window." + _NO_CURE,
     "raise_timeout": "raise that timeout." + _NO_CURE,
@@ -97,15 +105,27 @@ def cause_words(cause: Cause) -> str:
     swap = (
         figures["variant"] == "reasoning" and "replaced" in figures and "Traffic moved from {replaced} to {condition}."
     )
-    return sentences(swap, _CAUSES[cause.evidence["variant"]]).format(**figures)
+    return sentences(swap, _CAUSES[cause.evidence["variant"]]).format(**{"parameter": "max_tokens", **figures})
+
+
+def range_words(need: tuple[int, int]) -> str:
+    """To two digits, since more would claim too much."""
+    low, high = (int(float(f"{tokens:.2g}")) for tokens in need)
+    return f"{low:,} to {high:,}" if low < high else f"about {high:,}"
+
+
+def _action(remedy: Remedy) -> str:
+    text = _ACTIONS[remedy.action].format(**vars(remedy) | {"need": remedy.need and range_words(remedy.need)})
+    most = remedy.must_stream_above
+    return sentences(text, most and f"Above {most:,}, Anthropic's SDK needs the call to stream, or to set a timeout.")
 
 
 def remedy_words(remedy: Remedy, alternative: str | None = None) -> str:
     """``alternative`` is a cure that needs no larger cap, such as a rollback."""
-    text = _ACTIONS[remedy.action].format(**vars(remedy))
+    text = _action(remedy)
     text = (
         f"{alternative}, or {text}"
-        if alternative and remedy.action in ("raise", "try", "over_model_limit", "move_back")
+        if alternative and remedy.action in ("raise", "try", "over_model_limit", "over_window", "move_back")
         else text
     )
     is_confined = remedy.slice and remedy.cap and remedy.slice != (remedy.roll_back,)
@@ -113,8 +133,7 @@ def remedy_words(remedy: Remedy, alternative: str | None = None) -> str:
     is_raised = remedy.action in ("raise", "try")
     return sentences(
         text,
-        remedy.then
-        and f"That cap was already too low, so then {_ACTIONS[remedy.then.action].format(**vars(remedy.then))}",
+        remedy.then and f"That cap was already too low, so then {_action(remedy.then)}",
         remedy.was_too_low and not remedy.then and "That cap was already too low, so size it again once it is back.",
         is_raised and remedy.is_unlogged and "The present limit may be a default of the client or the gateway.",
     )

@@ -126,7 +126,9 @@ def _note(review: Review, route: ReviewedRoute) -> str | None:
         return "waived" if own[0].waived else "ended" if own[0].status == ENDED else "see above"
     if route.now.capped_by_design:
         return "by design"
-    return {"higher": "above usual", "lower": "below usual", "new": "new"}.get(route.against_past.against_past or "")
+    has_past = any(other.against_past.past_generations for other in review.routes)
+    words = {"higher": "above usual", "lower": "below usual", "new": "new" if has_past else None}
+    return words.get(route.against_past.against_past or "")
 
 
 def _opening(review: Review, cards: dict[Problem, Card], found: Sequence[Finding]) -> Iterator[str]:

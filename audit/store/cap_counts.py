@@ -1,33 +1,30 @@
-"""What each provider's output cap counts. A record's `output_units` always includes its reasoning."""
+"""What each kind's output cap counts. A record's `output_units` always includes its reasoning."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
+from audit.core.models import provider_of
 from audit.store.kinds import Kind
 from audit.store.library import Library
 
-# A cap counts reasoning too, as at OpenAI, Anthropic and in each of Gemini's APIs, except with these providers.
-# Each has a pattern for its name, one for its models' names, and whether that depends on the request.
-_LEAVES_OUT_REASONING = {
-    "xAI": (r"^x[._-]?ai\b", "grok", False),
-    "Qwen": (r"dashscope|qwen|alibaba", "qwen|qwq", True),  # max_tokens does, and max_completion_tokens does not
-}
-
 
 def kinds_whose_cap_omits_reasoning(library: Library, kinds: Sequence[Kind]) -> set[int]:
-    found: set[int] = set()
-    for provider, model, depends in _LEAVES_OUT_REASONING.values():
-        own = {
-            kind.logged.kind: kind.logged.route_model
-            for kind in kinds
-            if re.search(provider, kind.logged.provider_family or "", re.IGNORECASE)
-            or re.search(model, kind.logged.model_alias or "", re.IGNORECASE)
-        }
-        # The log does not say which parameter was sent, but the lengths at which responses stop do.
-        votes: Counter[int] = Counter()
-        if own and depends:
-            for row in library.database.fetch(library.ready("from caps_reached($kinds)"), kinds=list(own)):
-                votes[own[row["kind"]]] += row["without_reasoning"] - row["with_reasoning"]
-        found |= {kind for kind, route_model in own.items() if votes[route_model] >= 0}
-    return found
+    entry_of = cache(provider_of)
+    rules = {it.logged: entry_of(it.logged.provider_family, it.logged.model_alias).counts_reasoning for it in kinds}
+    # A client often logs the protocol as the provider, so a Qwen model may be DashScope's under any name.
+    open_to_doubt = {it.kind: it for it, rule in rules.items() if rule == "depends" or _is_qwen(it.model_alias)}
+    # The log does not say which parameter was sent, but the lengths at which responses stop do.
+    votes: Counter[int] = Counter()
+    if open_to_doubt:
+        for row in library.database.fetch(library.ready("from caps_reached($kinds)"), kinds=list(open_to_doubt)):
+            votes[open_to_doubt[row["kind"]].route_model] += row["without_reasoning"] - row["with_reasoning"]
+    return {
+        it.kind
+        for it, rule in rules.items()
+        if rule == "no" or (it.kind in open_to_doubt and votes[it.route_model] >= (rule != "depends"))
+    }
+
+
+def _is_qwen(model: str | None) -> bool:
+    return any(name in (model or "").lower() for name in ("qwen", "qwq"))

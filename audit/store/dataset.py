@@ -72,6 +72,13 @@ class Dataset:
         return {route for route, is_wanted in wanted.items() if is_wanted or (is_wanted is None and route in tiny)}
 
     @cached_property
+    def context_windows(self) -> dict[str | None, int]:
+        """Each model's, as declared, or else as the logs show it on any route."""
+        shown = {row["model_alias"]: row["size"] for row in self._fetch("from model_windows")}
+        models = {kind.logged.model_alias for kind in self.kinds}
+        return shown | {model: size for model in models if (size := self.config.context_window(model))}
+
+    @cached_property
     def ceilings(self) -> Ceilings:
         return infer_ceilings(self.library)
 

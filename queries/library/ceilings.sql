@@ -147,6 +147,35 @@ group by route_model, size
 having count(distinct output_units // 4) filter (where total >= size - 2) >= 5
     and count(*) filter (where total >= size - 2) >= count(*) filter (where total < size - 2);
 
+-- Which models have shown their context window, on any route? One row each, over all records. Truncations short of
+-- the cap all add up to one total with their input, and no response passes it. With one input they would at a limit
+-- on the output too, so then the total must be a usual size for a window.
+create temp macro model_windows() as table
+with totals as not materialized (
+    select kind, output_units, max_output_units, input_units::bigint + output_units as total
+    from records
+    where not is_copy and input_units > 0 and output_units > 0
+),
+
+stops as (
+    select model_alias, total as size, count(*) as stopped, count(distinct output_units // 4) as lengths
+    from totals join endings using (kind)
+    where is_truncated and not is_cached and output_units < coalesce(0.98 * max_output_units, 1e9)
+    group by all
+    having stopped >= 3 and (lengths >= 3 or (size >= 256 and (bit_count(size) = 1 or size % 4096 = 0)))
+)
+
+select model_alias, max(size) as size
+from stops
+join (
+    select model_alias, max(total) as largest
+    from totals join endings using (kind)
+    where model_alias in (select model_alias from stops)
+    group by all
+) using (model_alias)
+where largest <= size + 2
+group by all;
+
 -- Where reasoning was logged, do the records of these kinds reach their cap with it or without it? One row per kind.
 create temp macro caps_reached(kinds) as table
 select

@@ -52,6 +52,7 @@ class Calls:
     inputs: Numbers
     reasoning: Numbers
     latencies: Numbers
+    windows: Numbers  # the context window of its model
     weights: Numbers  # the calls that each stands for
     is_retry: Flags
     is_unreported: Flags  # it hit a limit, though its stop reason does not say so
@@ -106,6 +107,11 @@ class Calls:
     def is_known(self) -> Flags:
         """Whether the logs show if it is an event."""
         return self.events | ~self.is_unknown
+
+    @property
+    def fills_window(self) -> Flags:
+        fills: Flags = (self.windows > 0) & (self.lengths > 0) & (self.inputs + self.lengths >= self.windows - 2)
+        return fills
 
     def codes(self, dimension: str) -> Numbers:
         if dimension not in self._codes:

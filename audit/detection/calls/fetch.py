@@ -70,6 +70,7 @@ def fetch_calls(
         inputs=rows["input"],
         reasoning=rows["reasoning"],
         latencies=rows["latency"],
+        windows=np.array([logs.dataset.context_windows.get(it.logged.model_alias, 0) for it in kinds], np.int32)[kind],
         weights=np.array([item.logged.weight for item in kinds], np.float32)[kind],
         is_retry=rows["attempt"] > first_attempt,
         is_unreported=(rows["is_suspected"] & is_hiding[kind]) | rows["is_unknown_at_cap"],

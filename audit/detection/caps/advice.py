@@ -43,6 +43,7 @@ class CapAdvice:
     cap: Annotated[int | None, "The cap in force; where callers differ, the one behind most truncations."]
     cap_inferred: Annotated[bool, "Whether it was inferred from the lengths."]
     model_limit: Annotated[int | None, "The model's largest output, from `[models]` or the built-in table."]
+    context_window: Annotated[int | None, "Its context window, from `[models]` or as the logs show it."]
     generations: Annotated[int, "The responses in scope."]
     cut_rate: Annotated[float | None, "The rate since it last changed, with suspected truncations; null if unknown."]
     misses_target: Annotated[bool, "Whether that is above the target, with 95% confidence."]
@@ -50,13 +51,17 @@ class CapAdvice:
     headroom: Annotated[float | None, "The share of the cap that the 99th percentile leaves unused."]
     rates_at_caps: Annotated[list[RateAtCap], "`cap` and `rate`, for other caps."]
     suggested_cap: Annotated[int | None, "The cap to try; null if a cap is the wrong fix, or with hardly any data."]
+    need_low: Annotated[int | None, "The low end of the range of the cap that would just meet the target."]
+    need_high: Annotated[int | None, "Its high end. Neither has the margin that `suggested_cap` has."]
     basis: Annotated[str | None, "Where that comes from: `observed`, `previous_cap`, `extrapolated` or `model_limit`."]
-    extra_cost_usd_per_day: Annotated[float | None, "What the suggested cap would add a day, where costs are known."]
+    extra_cost_usd_per_day: Annotated[
+        float | None, "What the suggested cap would add a day, with no margin; null without costs."
+    ]
     sizing: Sizing = field(repr=False)
     extra_output: float  # as a share of today's
     per_day: float | None  # responses
     sample_needed: int  # responses, to confirm the target
-    hotspot: tuple[Slice, float] | None  # with its share of the truncations
+    hotspot: tuple[Slice, float, float] | None  # with its share of the truncations, and its own rate
 
 
 def advise(analysis: Analysis, target: float = DEFAULT_TARGET) -> list[CapAdvice]:
@@ -92,6 +97,7 @@ def _advice(analysis: Analysis, calls: Calls, target: float, price: float | None
         extra = sizing.share * (curve.mean_length(remedy.cap) - usual) if remedy.cap else None
     now = calls.take(calls.span(analysis.present_since(calls.route_id), np.inf))
     slice = hotspot_in(now) if sizing.misses_target else ()
+    inside = now.count(now.members(slice))
     return CapAdvice(
         route_id=calls.route_id,
         cap=cap,
@@ -104,13 +110,16 @@ def _advice(analysis: Analysis, calls: Calls, target: float, price: float | None
         headroom=headroom,
         rates_at_caps=rates,
         suggested_cap=remedy.cap,
+        need_low=remedy.need[0] if remedy.need else None,
+        need_high=remedy.need[1] if remedy.need else None,
+        context_window=commonest(calls.windows[-200:]) or None,
         basis=remedy.basis,
         extra_cost_usd_per_day=extra * price * per_day if extra is not None and price and per_day else None,
         sizing=sizing,
         extra_output=(extra or 0) / usual,
         per_day=per_day,
         sample_needed=sample_needed(target),
-        hotspot=(slice, now.count(now.members(slice)).events / now.events.sum()) if slice else None,
+        hotspot=(slice, inside.events / now.events.sum(), inside.rate) if slice else None,
     )
 
 

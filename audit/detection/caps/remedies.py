@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from audit.detection.calls.arrays import Calls, Slice, commonest
+from audit.core.models import provider_of
+from audit.detection.calls.arrays import Calls, Condition, Slice, commonest
 from audit.detection.calls.fetch import impacts
 from audit.detection.calls.metrics import TRUNCATED, Metric
 from audit.detection.caps.sizing import DEFAULT_TARGET, Sizing, size_cap
@@ -41,18 +42,38 @@ def sizing_of(
     if route in analysis.logs.dataset.capped_by_design and sizing.remedy.action != "go_back":
         return replace(sizing, remedy=Remedy("by_design"), misses_target=False)
     confined = lowered.remains or lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
-    return replace(sizing, remedy=replace(sizing.remedy, slice=slice or confined))
+    return replace(sizing, remedy=_in_providers_words(analysis, calls, replace(sizing.remedy, slice=slice or confined)))
+
+
+def _in_providers_words(analysis: Analysis, calls: Calls, remedy: Remedy) -> Remedy:
+    """Those of the provider and the model with the most truncations lately."""
+    provider, model = (_usual(calls, name) for name in ("provider_family", "model_alias"))
+    names = analysis.names_of(calls.route_id)
+    kinds = [it for it in analysis.logs.kinds if it.route_id in names and it.logged.model_alias == model]
+    entry = provider_of(provider, model, [(kind.logged.native_reason or "").lower() for kind in kinds])
+    is_streamed = all(kind.logged.stream_started for kind in kinds if kind.has_reason)
+    is_too_large = entry.streams_above and (remedy.cap or 0) > entry.streams_above >= (remedy.present_cap or 0)
+    must_stream = is_too_large and not is_streamed and remedy.action != "go_back"
+    then = remedy.then and _in_providers_words(analysis, calls, remedy.then)
+    return replace(
+        remedy, parameter=entry.parameter, must_stream_above=entry.streams_above if must_stream else None, then=then
+    )
+
+
+def _usual(calls: Calls, dimension: str) -> str | None:
+    if dimension not in calls.dimensions:
+        return None
+    codes = calls.codes(dimension)
+    code = commonest((codes[calls.events] if calls.events.any() else codes)[-_LATELY:])
+    return calls.condition(dimension, code).value if code else None
 
 
 def model_limit(analysis: Analysis, calls: Calls) -> int | None:
     """That of the model with the most truncations lately, or else the most calls."""
-    if "model_alias" not in calls.dimensions:
+    if not (model := _usual(calls, "model_alias")) or not (limit := analysis.logs.config.model_limit(model)):
         return None
-    codes = calls.codes("model_alias")
-    code = commonest((codes[calls.events] if calls.events.any() else codes)[-_LATELY:])
-    limit = analysis.logs.config.model_limit(calls.condition("model_alias", code).value) if code else None
     # A limit that the model's own responses have passed is out of date.
-    return limit if limit and not is_past(calls.lengths[codes == code].max(), limit) else None
+    return None if is_past(calls.lengths[calls.members((Condition("model_alias", model),))].max(), limit) else limit
 
 
 def _with_remedy(analysis: Analysis, incident: Incident) -> Incident:
@@ -67,4 +88,6 @@ def _with_remedy(analysis: Analysis, incident: Incident) -> Incident:
     moved = incident.cause.evidence.get("condition") if incident.cause.is_deliberate else None
     old = incident.cause.evidence.get("replaced")
     remedy = replace(remedy, roll_back=next(iter(incident.versions), moved), go_back_to=old)
-    return replace(incident, remedy=remedy, suggested_cap=remedy.cap)
+    parameter = _in_providers_words(analysis, incident.calls.take(incident.affected), remedy).parameter
+    cause = replace(incident.cause, evidence=incident.cause.evidence | {"parameter": parameter})
+    return replace(incident, cause=cause, remedy=replace(remedy, parameter=parameter), suggested_cap=remedy.cap)

@@ -7,14 +7,14 @@ import numpy as np
 
 from audit.core.times import DAY
 from audit.detection.calls.arrays import Calls, Count, Numbers, commonest
-from audit.detection.incidents.causes import Remedy, limit_other_than
+from audit.detection.incidents.causes import Remedy, limit_other_than, loops
 from audit.detection.incidents.change_points import changes_in
 from audit.detection.incidents.episodes import Episode
 from audit.endings.states import FINISHED
 from audit.stats.at_cap import falls_short, is_at, is_past
 from audit.stats.intervals import wilson
 from audit.stats.stretches import Flags, odds_ratio
-from audit.stats.survival import Survival
+from audit.stats.survival import HIGH, LOW, Survival
 
 DEFAULT_TARGET = 0.001
 NOTHING_TO_DO = ("enough", "keep", "no_cap", "by_design")
@@ -22,8 +22,10 @@ _LATEST = 50  # the calls that show which cap is in force
 _UNKNOWN_FOR = 200  # calls in a row, after which the present rate is unknown
 _MOST_MODELS, _FEWEST_OF_A_MODEL = 8, 20
 _FEWEST_TO_ESTIMATE = 30
-# An estimate gets a margin, more than doubles a cap that misses, and stays within ten times the longest response.
-_MARGIN, _LEAST_RAISE, _FARTHEST = 1.6, 2.2, 10
+# An estimate leans to the high end of its range. Lengths drift, so it also gets a margin, and more than doubles a cap
+# that misses.
+_CAUTION, _MARGIN, _LEAST_RAISE = 0.4, 1.65, 2.2
+_USUAL_INPUTS = 0.99  # some servers refuse a call whose input and cap together pass the window
 _LASTING = 2 * DAY  # a fall in lengths is believed from then
 
 
@@ -42,26 +44,28 @@ class Sizing:
 def size_cap(calls: Calls, since: float, lowered: Episode | None, target: float, model_limit: int | None) -> Sizing:
     """``calls`` are counted for truncations, and their rate has held ``since``. ``lowered`` is a cap still in force."""
     is_now = calls.between(since, math.inf)
-    now, hit = calls.count(is_now), calls.take(is_now & calls.events)
+    now, hit = calls.count(is_now), calls.take(is_now & calls.events & ~calls.fills_window)
     misses = wilson(now.events, now.calls)[0] > target
     cap, is_inferred = _cap_in_force(calls, hit, misses)
     old = lowered.cap.old if lowered and lowered.cap and lowered.cap.is_logged and lowered.cap.new == cap else None
     # Calls that ask for different caps side by side are different callers, and only the truncated one is sized.
     share = float(np.mean(calls.caps[is_now] == cap)) if cap and not is_inferred and now.calls else 1.0
-    is_one_caller = share < 0.9 and misses and np.mean(hit.caps == cap) > 0.5
+    is_one_caller = share < 0.9 and misses and 2 * np.count_nonzero(hit.caps == cap) > len(hit)
     own = np.isin(calls.caps, [cap or 0, old or cap or 0]) if is_one_caller else np.ones(len(calls), np.bool_)
     # Retries are left out, since long responses are retried more often.
     own &= (~calls.is_retry | (calls.is_retry[own].mean() > 0.5)) & (calls.caps != 1)
-    curve = _curve(calls.take(own))
+    looping = loops(calls)  # no cap would hold a loop, so the other responses are sized
+    curve = _curve(calls.take(own & ~looping))
     remedy = Remedy("log_tokens") if curve is None else _sized(curve, cap, now, misses, target)
-    if model_limit and (remedy.cap or 0) > model_limit >= (cap or 0):
-        action = "over_model_limit" if remedy.action in ("raise", "try") else remedy.action
-        remedy = Remedy(action, cap=model_limit, basis="model_limit", need=remedy.cap)
+    if curve and curve.total >= _FEWEST_TO_ESTIMATE:
+        least = (cap or 0) + 1 if misses and not looping.any() else 1
+        remedy = replace(remedy, need=(max(curve.need(target, LOW), least), max(curve.need(target, HIGH), least)))
+        remedy = _within_limits(remedy, calls.take(is_now), cap or 0, max(curve.need(target), least), model_limit)
     if old and misses:  # someone changed it, so the first fix is to undo that
         before = calls.count(calls.caps == old)
         was_too_low = wilson(before.events, before.calls)[0] > target
         then = replace(remedy, present_cap=old) if was_too_low and (remedy.cap or 0) > old else None
-        remedy = Remedy("go_back", cap=old, basis="previous_cap", was_too_low=was_too_low, then=then)
+        remedy = Remedy("go_back", cap=old, basis="previous_cap", was_too_low=was_too_low, then=then, need=remedy.need)
     if other := limit_other_than(
         cap, is_inferred, calls.take(is_now & (calls.seconds >= calls.seconds[-1] - 7 * DAY)), target
     ):
@@ -77,6 +81,21 @@ def size_cap(calls: Calls, since: float, lowered: Episode | None, target: float,
     return Sizing(
         remedy, cap, is_inferred, share if is_one_caller else 1.0, now, rate, misses and rate is not None, curve
     )
+
+
+def _within_limits(remedy: Remedy, now: Calls, cap: int, need: int, model_limit: int | None) -> Remedy:
+    """No advice passes what the model can write, or what its window leaves. ``need`` has no margin."""
+    window = commonest(now.windows[now.events] if now.events.any() else now.windows)
+    inputs = now.inputs[now.windows == window]
+    room = max(window - int(np.quantile(inputs, _USUAL_INPUTS)), 1) if window else math.inf
+    most = min(room, model_limit or math.inf)
+    if (remedy.cap or 0) <= most or (most < cap and most < room):  # the present cap shows that the limit is out of date
+        return remedy
+    if remedy.action not in ("raise", "try"):
+        return replace(remedy, cap=int(most), basis="model_limit")
+    action = remedy.action if need <= most else "over_window" if most == room else "over_model_limit"
+    new = int(most) if most > cap or most < room else None
+    return replace(remedy, action=action, cap=new, basis="model_limit" if new else None, window=window or None)
 
 
 def _cap_in_force(calls: Calls, hit: Calls, misses_target: bool) -> tuple[int | None, bool]:
@@ -144,7 +163,7 @@ def _sized(curve: Survival, cap: int | None, now: Count, misses: bool, target: f
         return Remedy("enough", cap=min(rounded(smallest), cap), basis="observed")
     if curve.total < _FEWEST_TO_ESTIMATE:
         return Remedy("too_few")
-    estimate = rounded(min(_MARGIN * curve.estimated_cap(target), _FARTHEST * max(curve.longest, 1)))
+    estimate = rounded(_MARGIN * curve.need(target) ** (1 - _CAUTION) * curve.need(target, HIGH) ** _CAUTION)
     if not misses and not cap:
         return Remedy("no_cap", cap=estimate, basis="extrapolated")
     if not misses and cap and (estimate <= cap or now.events <= max(target * now.calls, 1)):

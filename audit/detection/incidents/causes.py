@@ -14,13 +14,14 @@ from audit.detection.incidents.episodes import NEARLY_ALL, Episode, Sides, arriv
 from audit.endings.states import FINISHED, INTERRUPTED, UNKNOWN
 from audit.stats.at_cap import falls_short, is_at, is_past
 from audit.stats.attribution import Split, split
-from audit.stats.stretches import SURE, rise
+from audit.stats.stretches import SURE, Flags, rise
 
 _FEWEST_EVENTS = 5
 _NO_LIMIT = 2**31
 _GROWN = 1.25  # a typical input or reasoning this many times the old one has grown
 _FEWEST_FOR_A_RATE, _FEWEST_FOR_A_SIZE = 20, 30  # calls
 _SAME_LATENCY = 0.04  # the spread of the latencies that a timer gives
+_OVERDUE = 20  # events
 _LOOP = 1.8  # times the longest finished responses
 MOSTLY_MIX = 0.6  # of the change
 _AT_A_CAP = ("output_cap", *FINISHED, *UNKNOWN, "unspecified")
@@ -46,7 +47,10 @@ class Remedy:
     present_cap: int | None = None
     is_unlogged: bool = False  # the present cap was inferred from the lengths
     basis: str | None = None  # observed, previous_cap, extrapolated or model_limit
-    need: int | None = None  # what the responses need, if the model does not allow it
+    need: tuple[int, int] | None = None  # the range of the cap that would just meet the target
+    window: int | None = None  # the model's context window, if that is what leaves no room
+    parameter: str = "max_tokens"  # the provider's name for the cap
+    must_stream_above: int | None = None  # if the calls do not stream, and the provider's SDK would refuse this cap
     was_too_low: bool = False  # the previous cap missed the target too
     then: "Remedy | None" = None  # what else to do, in that case
     other_limit: Cause | None = None  # one that no cap cures
@@ -98,19 +102,39 @@ def limit_other_than(cap: int | None, is_inferred: bool, calls: Calls, target: f
     """What ends responses as they stand that a larger cap would not cure, and whether it is behind most truncations."""
     hit, enough = calls.take(calls.events), max(target * len(calls), 2)
     requested = commonest(hit.caps)
-    if cap and is_inferred and falls_short(cap, requested):
+    if cap and is_inferred and falls_short(cap, requested) and 2 * hit.fills_window.sum() <= len(hit):
         return Cause("cap_lowered", {"variant": "clamp", "new": cap, "requested": requested}, True, "find_clamp"), True
     limits = np.where(calls.caps > 0, calls.caps, cap or _NO_LIMIT)
     is_short = calls.events & (
-        ((calls.lengths > 0) & ~is_at(calls.lengths, limits) & (calls.lengths < limits)) | ~calls.has_cause(_AT_A_CAP)
+        ((calls.lengths > 0) & ~is_at(calls.lengths, limits) & (calls.lengths < limits))
+        | ~calls.has_cause(_AT_A_CAP)
+        | calls.fills_window
     )
     stopped = is_short | calls.has_cause(INTERRUPTED)
-    for name, events in (("context_window", is_short), ("time_limit", stopped), ("runaway", calls.events)):
+    for name, events in (("context_window", is_short), ("time_limit", stopped), ("runaway", loops(calls))):
         case = Case(calls, replace(calls, events=events))
-        if events.sum() > enough and (cause := cause_by(EXPLANATION_NAMED[name], case)):
+        if events.sum() > enough and _goes_on(events) and (cause := cause_by(EXPLANATION_NAMED[name], case)):
             return cause, bool(2 * (events & calls.events).sum() > len(hit))
     is_main = cap and not is_inferred and is_short.sum() > max(enough, 0.75 * len(hit))
     return (Cause("unexplained", {"variant": "short_of_cap"}, False, "find_limit"), True) if is_main else None
+
+
+def _goes_on(events: Flags) -> bool:
+    """False if so many calls have passed since the last event that, at their pace, several more were due."""
+    first, *_, last = np.flatnonzero(events)
+    return bool((len(events) - 1 - last) * events.sum() / (last - first + 1) < _OVERDUE)
+
+
+def loops(calls: Calls) -> Flags:
+    """The truncations that lie far above every finished response of their own model, and so were not about to end."""
+    codes = calls.codes("model_alias") if "model_alias" in calls.dimensions else np.zeros(len(calls), np.int32)
+    found, is_finished = np.zeros(len(calls), np.bool_), calls.has_cause(FINISHED) & ~calls.events
+    for code in np.unique(codes[calls.events]):
+        hit, finished = calls.events & (codes == code), calls.lengths[is_finished & (codes == code)]
+        has_enough = hit.sum() >= _FEWEST_EVENTS and np.count_nonzero(finished) >= _FEWEST_FOR_A_SIZE
+        if has_enough and _typical(calls.lengths[hit]) >= _LOOP * _typical(finished, 0.999):
+            found |= hit
+    return found
 
 
 def mix_of(calls: Calls, found: Sides) -> tuple[str, Split] | None:
@@ -153,6 +177,8 @@ def _share_a_length(lengths: Numbers) -> bool:
 def _context_window(case: Case) -> Evidence | None:
     """Some servers log a full window as a plain truncation. Then input and output always add up to one figure."""
     hit = case.after.take(case.after.events)
+    if 2 * hit.fills_window.sum() > len(hit):
+        return {"tokens": commonest(hit.windows[hit.fills_window])}
     totals = np.where((hit.inputs > 0) & (hit.lengths > 0), hit.inputs + hit.lengths, 0)
     spread = _spread(hit.lengths) * _typical(hit.lengths)
     is_constant = np.count_nonzero(totals) >= _FEWEST_EVENTS and 10 * _spread(totals) * _typical(totals) < spread
@@ -285,12 +311,14 @@ def _longer_inputs(case: Case) -> Evidence | None:
 
 
 def _runaway(case: Case) -> Evidence | None:
-    """Truncations lie far above every finished length, so those responses were not about to end."""
-    calls = case.after
-    hit, finished = calls.lengths[calls.events], calls.lengths[calls.has_cause(FINISHED) & ~calls.events]
-    longest = _typical(finished, 0.999)
-    has_enough = len(hit) >= _FEWEST_EVENTS and np.count_nonzero(finished) >= _FEWEST_FOR_A_SIZE
-    return {"tokens": _typical(hit), "longest": longest} if has_enough and _typical(hit) >= _LOOP * longest else None
+    calls, looping = case.after, loops(case.after)
+    if 2 * looping.sum() <= calls.events.sum():
+        return None
+    own, figures = calls.has_cause(FINISHED) & ~calls.events, {}
+    if "model_alias" in calls.dimensions and np.ptp(codes := calls.codes("model_alias")):
+        own &= codes == (code := commonest(codes[looping]))
+        figures = {"variant": "runaway_model", "condition": calls.condition("model_alias", code)} if code else {}
+    return figures | {"tokens": _typical(calls.lengths[looping]), "longest": _typical(calls.lengths[own], 0.999)}
 
 
 def _longer_outputs(case: Case) -> Evidence | None:

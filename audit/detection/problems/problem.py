@@ -16,7 +16,7 @@ from audit.core.times import DAY, HOUR, from_epoch
 from audit.detection.calls.arrays import Calls, Condition, Numbers, Rate, Slice, as_where, joined
 from audit.detection.calls.fetch import Impact, impacts
 from audit.detection.calls.hotspots import hotspot_in
-from audit.detection.calls.metrics import Metric
+from audit.detection.calls.metrics import TRUNCATED, Metric
 from audit.detection.caps.remedies import sizing_of
 from audit.detection.caps.sizing import NOTHING_TO_DO
 from audit.detection.findings.changes import incident_finding
@@ -61,6 +61,7 @@ class Problem:
     row_ids: Numbers = field(repr=False)  # its responses
     period: Period | None = None
     shown: Rate | None = None
+    route_rate: float | None = None  # that of the whole route over the same window, if it is about a slice
     elsewhere: int = 0  # further events among its calls, which belong to other problems
     is_estimate: bool = False
     is_plain: bool = True  # filters on its routes, slice, time and ending select exactly its responses
@@ -121,8 +122,13 @@ def _problem(analysis: Analysis, claim: Claim, evidence: list[Finding], size: Im
         incidents=claim.incidents,
         row_ids=claim.owned,
         shown=incident.shown if incident else None,
+        route_rate=_whole_rate(incident.calls, incident.shown) if incident and claim.slice else None,
         is_plain=not any(item.has_suspects for item in claim.incidents),
     )
+
+
+def _whole_rate(route: Calls, shown: Rate) -> float:
+    return route.count(route.between(shown.since, shown.until)).rate
 
 
 def _decisive(evidence: list[Finding], incident: Incident | None) -> list[Finding]:
@@ -146,13 +152,17 @@ def _as_it_stands(analysis: Analysis, period: Period, claim: Claim, problem: Pro
         began = calls.seconds[first]
     remedy = None if claim.metric == "unmapped" else sizing_of(analysis, route, claim.slice, may_undo=False).remedy
     remedy = None if remedy and remedy.action in NOTHING_TO_DO else remedy
+    shown = Rate(calls.count(calls.between(since := tidied(calls, since), math.inf)), since, math.inf)
     own = calls.take(calls.span(*period.seconds))
     hot = () if claim.slice else hotspot_in(own := replace(own, events=np.isin(own.row_ids, claim.owned)))
     return replace(
         problem,
         onset=None if began is None else from_epoch(began),
         is_from_the_start=began is None,
-        shown=Rate(calls.count(calls.between(since := tidied(calls, since), math.inf)), since, math.inf),
+        shown=shown,
+        route_rate=_whole_rate(analysis.routes[route].counted(TRUNCATED, as_logged=True), shown)
+        if claim.slice
+        else None,
         remedy=remedy,
         suggested_cap=remedy.cap if remedy else None,
         hotspot=(hot, own.count(own.members(hot)).events / own.events.sum()) if hot else None,

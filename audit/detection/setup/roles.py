@@ -32,6 +32,7 @@ _VALUES = {
     "user_key": r"(u|usr|user)[-_]?\d\w*|(usr|user)[-_]\w+|\S+@\S+",
 }
 _OF_THE_LOGGER = "level|severity|status|outcome|^(date|day|hour|dt|time|ts)$|(prompt|schema|api|sdk|python|spec)version"
+_BRIEF = 0.2  # of the log, for which an action may last
 _MOST_ROUTES, _MOST_LABEL_VALUES = 300, 200
 
 
@@ -46,6 +47,7 @@ class Field:
     explains_caps: float  # the share of the variance, beyond what chance gives so many groups
     explains_lengths: float
     is_version: bool
+    seen_for: float  # seconds from the first call with a value to the last
     lasts: float  # seconds from a typical repeated value's first call to its last
 
     def is_named(self, role: str) -> bool:
@@ -113,7 +115,7 @@ def _merit(role: str, field: Field) -> float:
         signs = is_named + field.looks_like(role) + 1.2 * field.is_version
         return signs / 2 if field.is_version else 0
     if role == "action_scope":
-        is_brief = field.calls_each < 30 and 0 <= field.lasts < HOUR
+        is_brief = field.calls_each < 30 and 0 <= field.lasts < HOUR and field.lasts <= _BRIEF * field.seen_for
         return (0.5 + 0.5 * is_named + 0.1 / field.calls_each) * is_brief
     if field.is_version or (role != "user_key" and field.calls_each < (2 if is_named else 5)):
         return 0
@@ -152,6 +154,7 @@ def _field(calls: Calls, path: str) -> Field:
         _explained(codes, calls.caps),
         _explained(codes, calls.lengths),
         is_version=bool(is_filled.any() and counts.max() >= 20 and is_version(calls.take(is_filled), path)),
+        seen_for=float(np.ptp(calls.seconds[is_filled])) if is_filled.any() else 0,
         lasts=float(np.quantile(spans, 0.9)) if len(spans) else -1,
     )
 
