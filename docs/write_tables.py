@@ -9,7 +9,7 @@ from audit.core.accounts import FileOutcome
 from audit.core.fields import FIELDS
 from audit.core.findings import DECLARED, Finding
 from audit.core.rows import meanings
-from audit.detection import comparisons
+from audit.detection import comparisons, scores
 from audit.detection.calls import hotspots
 from audit.detection.caps import advice
 from audit.detection.counts import groups, unmapped
@@ -34,6 +34,7 @@ SECTIONS = {
     "`at`, in `changes --at`": meanings(at_a_time.MomentTest) | keys.DETAIL,
     "`caps`, in `caps` and `review`": meanings(advice.CapAdvice) | keys.ADVICE,
     "`comparisons`, in `compare`": meanings(comparisons.Comparison) | keys.COMPARED,
+    "`scores`, in `scores`": scores.Score,
     "`rules`, in `violations` and `review`": violations.Outcome,
     "`raw_values`, in `review`": period.RawValue,
     "`roles`, in `init`": keys.ROLE,

@@ -32,7 +32,7 @@ Names = str | Iterable[str]
 Sides = Mapping[str, Names] | Names
 File = str | PathLike[str]
 ConfigSource = Config | File | None
-_JUDGE_RATES = ("baseline", "changes", "caps", "compare", "violations")
+_JUDGE_RATES = ("baseline", "changes", "caps", "compare", "scores", "violations")
 _MOST_PATHS_SHOWN = 8
 
 
@@ -183,6 +183,13 @@ class Logs:
 
         strata = None if within is None else texts(within)
         return self._finished(compare(self._logs, _assignments(old), _assignments(new), strata))
+
+    def scores(self) -> Report:
+        """Did truncation change my eval's result?"""
+        from audit.detection.scores import measure_scores
+        from audit.reports.scores import present_scores
+
+        return self._finished(present_scores(self._logs, *measure_scores(self._logs)))
 
     def explain(self, id: str) -> Report:
         """What happened to one request, and is it part of an incident? ``id`` is any logged id, or a user's."""

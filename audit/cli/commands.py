@@ -115,6 +115,15 @@ def changes(
 
 @app.command()
 @with_shared_options
+def scores(options: ReportOptions) -> int:
+    """Did truncation change my eval's result?"""
+    from audit.cli.reporting import answer
+
+    return answer(options, lambda logs: logs.scores())
+
+
+@app.command()
+@with_shared_options
 def explain(
     id: Annotated[str, Argument(metavar="ID", help="A request, response, action, trace or user id.")],
     options: ReportOptions,

@@ -59,6 +59,29 @@ class RouteChart:
     caps: dict[str, int]  # by what each is called; the one that truncated comes first
 
 
+@dataclass(frozen=True)
+class ScoreCurve:
+    points: list[tuple[float, float]]  # each cap, and the score under it
+    cap: int | None  # at which samples were truncated
+
+
+@dataclass(frozen=True)
+class ModelScore:
+    name: str
+    score: float
+    low: float
+    high: float
+    estimate: float | None
+    curve: ScoreCurve | None
+
+
+@dataclass(frozen=True)
+class TaskChart:
+    name: str
+    scale: tuple[float, float]  # the worst score and the best
+    models: list[ModelScore]
+
+
 def local_edges(start: datetime, end: datetime, width: int, zone: ZoneInfo) -> list[datetime]:
     """Round local times, ``width`` seconds apart, that enclose ``start`` and ``end``. Weeks begin on Monday."""
     day = start.astimezone(zone).date()

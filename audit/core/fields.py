@@ -18,7 +18,7 @@ class Field:
 SQL_TYPES = {
     **dict.fromkeys(("id", "name", "reason", "word", "error_code", "hint", "user_key"), "VARCHAR"),
     **{"time": "TIMESTAMP WITH TIME ZONE", "status": "SMALLINT", "count": "INTEGER", "cap": "INTEGER"},
-    **{"flag": "BOOLEAN", "duration": "DOUBLE", "cost": "DOUBLE", "weight": "DOUBLE"},
+    **{"flag": "BOOLEAN", "duration": "DOUBLE", "cost": "DOUBLE", "weight": "DOUBLE", "score": "DOUBLE"},
 }
 
 FIELDS = {
@@ -67,10 +67,11 @@ FIELDS = {
     "ending_hint": Field("hint", "Other evidence of the ending: `tool_call`, `restricted`, `limit` or `errored`."),
     "cache_hit": Field("flag", "Whether a cache answered."),
     "choice": Field("count", "Which of a response's choices this is."),
-    "custom_id": Field("id", "A batch line's id."),
+    "custom_id": Field("id", "A batch line's id, or an eval sample's."),
     "user_key": Field("user_key", "A pseudonym of the user, for counting people.", short_name="user"),
     "cost_usd": Field("cost", "What it cost, in dollars: as logged, or else from `[prices]`."),
     "sample_weight": Field("weight", "The calls that the row stands for, in a sampled log. Null means one."),
+    "score": Field("score", "An eval sample's score: a number, or true or false."),
 }
 USUAL_LABELS = ("tenant", "release", "environment")  # read unasked
 SHORT_NAMES = {field.short_name: name for name, field in FIELDS.items() if field.short_name}

@@ -136,6 +136,17 @@ POSSIBLE_CYCLE = _declare("possible_cycle", "note", "A rise or a dip may be only
 LOGGING_BEGAN = _declare("logging_began", "note", "Stop reasons are logged only from some time on.")
 SHORT_HISTORY = _declare("short_history", "note", "With under two weeks of logs, a cycle can pass for a change.")
 
+# Evals
+SCORE_IN_DOUBT = _declare(
+    "score_in_doubt", "alert", "Truncation leaves a ranking in doubt, or may cost a model over 2% of the score's range."
+)
+UNSCORED_SAMPLES = _declare(
+    "unscored_samples", "warning", "Some samples have no score. A note if none of them was truncated."
+)
+CAP_TOO_SHORT = _declare(
+    "cap_too_short", "warning", "A task is capped by design, but a model's truncated samples score almost nothing."
+)
+
 # The gateway
 RULE_VIOLATED = _declare("rule_violated", "alert", "The gateway broke a rule.")
 ACTION_NOT_ALLOWED = _declare(

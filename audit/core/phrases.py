@@ -46,6 +46,10 @@ def squashed(key: str) -> str:
     return re.sub(r"[\W_]", "", key.lower())
 
 
+def score_words(score: float) -> str:
+    return f"{score:,.2f}" if abs(score) < 10 else f"{score:,.1f}"
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.0f}" if amount >= 100 or amount == 0 else f"${amount:.2f}" if amount >= 0.005 else "under $0.01"
 

@@ -7,14 +7,14 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from audit.core.phrases import listed, percent
+from audit.core.phrases import listed, percent, score_words
 from audit.core.rows import Row
 from audit.core.times import brief
 from audit.endings.states import STATE_WORDS
 from audit.render.content import Column
 
 NOTHING = "-"
-NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "suggestion"})
+NUMERIC_STYLES = frozenset({"count", "rate", "judged_rate", "interval", "cap", "suggestion", "score"})
 # Control characters, and the marks that reorder or hide the text around them.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 _BARS = "▁▂▃▄▅▆▇█"
@@ -101,6 +101,7 @@ def _tokens(row: Row, output: int | None, zone: ZoneInfo) -> str:
 _OF_VALUE: dict[str, Callable[[Any], str | list[str]]] = {
     "count": "{:,}".format,
     "rate": percent,
+    "score": score_words,
     "lines": list,
     "toml": list,
     "list": lambda items: listed(items, 8),

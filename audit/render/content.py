@@ -12,7 +12,7 @@ from audit.core.findings import Finding
 from audit.core.rows import Row, StreamedRows, as_row, meanings
 
 if TYPE_CHECKING:
-    from audit.core.charts import RouteChart
+    from audit.core.charts import RouteChart, TaskChart
 
 
 @dataclass(frozen=True)
@@ -129,4 +129,5 @@ class Content:
     is_digest: bool = False  # it opens with what needs attention, and holds its own warnings
     footnote: str | None = None
     draw_charts: Callable[[], list[RouteChart]] = list  # called only for a page, since charts are slow
+    task_charts: Sequence[TaskChart] = ()
     zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))

@@ -67,7 +67,7 @@ def route_figures(charts: Sequence[RouteChart], anchors: dict[str, str], zone: Z
 def _route(chart: RouteChart, anchor: str, zone: ZoneInfo) -> str:
     figures = [_rate_figure(chart, series, zone) for series in chart.series]
     if chart.lengths:
-        key = _key(
+        key = legend(
             ("finished", "finished"),
             ("truncated", "truncated or suspected"),
             *([("onset", "output cap")] if chart.caps else []),
@@ -84,7 +84,7 @@ def _route(chart: RouteChart, anchor: str, zone: ZoneInfo) -> str:
     failed = f" <span>{counted(chart.failed, 'call')} failed</span>" if chart.failed else ""
     return (
         f'<article id="{anchor}"><h3>{plain(chart.route_id)}</h3><div class="states">{bar}</div>'
-        f'{_key(*shares, before=lead, after=failed)}<div class="figures">{"".join(figures)}</div></article>'
+        f'{legend(*shares, before=lead, after=failed)}<div class="figures">{"".join(figures)}</div></article>'
     )
 
 
@@ -98,7 +98,7 @@ def _rate_figure(chart: RouteChart, series: RateSeries, zone: ZoneInfo) -> str:
         ("onset", "start of a rise", series.onsets),
         ("reviewed", "this period", chart.reviewed),
     ]
-    key = _key(*((sign, words) for sign, words, is_drawn in signs if is_drawn))
+    key = legend(*((sign, words) for sign, words, is_drawn in signs if is_drawn))
     rows = "".join(
         "<tr>" + "".join(f"<td>{text}</td>" for text in (point_time(point, zone), *point_values(point))) + "</tr>"
         for point in reversed(series.points)
@@ -126,6 +126,6 @@ def _mark_words(mark: OnsetMark, zone: ZoneInfo) -> str:
     )
 
 
-def _key(*signs: tuple[str, str], before: str = "", after: str = "") -> str:
+def legend(*signs: tuple[str, str], before: str = "", after: str = "") -> str:
     items = " ".join(f'<span><i class="{sign}"></i>{words}</span>' for sign, words in signs)
     return f'<p class="legend">{before}{items}{after}</p>'

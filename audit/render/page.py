@@ -12,6 +12,7 @@ from audit.render.cells import NOTHING, NUMERIC_STYLES
 from audit.render.content import Column, Content
 from audit.render.figures import linked, plain, route_figures
 from audit.render.outline import BADGES, Shown, View, account, findings_of, shown_sections
+from audit.render.score_figures import task_figures
 from audit.render.svg import spark
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -55,6 +56,7 @@ def _parts(report: Content, view: View) -> Iterator[str]:
     yield from _findings("Needs attention", "alerts", findings_of(report, "alert", view), anchors)
     sections = shown_sections(report, view)
     before_charts = 1 + next((i for i, shown in enumerate(sections) if shown.section.key == "routes"), 0)
+    yield from task_figures(report.task_charts)
     for shown in sections[:before_charts]:
         yield from _section(shown, anchors)
     yield from route_figures(charts, anchors, view.zone)

@@ -1,9 +1,7 @@
 """A route's charts as inline SVG. Shape and label carry every meaning; colour only repeats it."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, time, timedelta
-from html import escape
 from statistics import median
 from zoneinfo import ZoneInfo
 
@@ -11,49 +9,63 @@ from audit.core.charts import Period, RatePoint, RateSeries, RouteChart, local_e
 from audit.core.phrases import counted, percent
 from audit.core.times import DAY, HOUR
 from audit.render.cells import printable
+from audit.render.drawing import (
+    BASE,
+    HEIGHT,
+    LEFT,
+    RIGHT,
+    TOP,
+    WIDTH,
+    Scale,
+    box,
+    flagged,
+    linear,
+    picture,
+    round_values,
+    short,
+    text_at,
+    tick,
+    value_axis,
+)
 from audit.render.names import event_word, slice_words
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT = 390, 214, 54, 334
-_TOP, _RATE_BASE, _VOLUME_TOP, _BASE = 32, 132, 146, 176
-_LETTER, _MOST_LETTERS = 8, 36  # a generous width for a label's letter, and how many fit
+_RATE_BASE, _VOLUME_TOP = 132, 146
 _TIME_STEPS = (60, 300, 900, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, *(7 * DAY * 2**i for i in range(13)))
 _SPARK_HEIGHTS = {bar: height for height, bar in enumerate("▁▂▃▄▅▆▇█", 1)}
-
-Scale = Callable[[float], float]
 
 
 def rate_chart(series: RateSeries, reviewed: Period | None, zone: ZoneInfo) -> str:
     points = series.points
     start, end = points[0].start, points[-1].end
-    along = _scale(start.timestamp(), end.timestamp(), _LEFT, _RIGHT)
+    along = linear(start.timestamp(), end.timestamp(), LEFT, RIGHT)
 
     def x(moment: datetime) -> float:
         return along(moment.timestamp())
 
     known = [point for point in points if point.responses]
     peak, levels = max((point.rate for point in known), default=0), _rate_levels(series, reviewed)
-    y = _scale(0, levels[-1], _RATE_BASE, _TOP)
+    y = linear(0, levels[-1], _RATE_BASE, TOP)
     parts = []
     if reviewed:
-        parts.append(_box("reviewed", x(reviewed[0]), _TOP, x(reviewed[1]), _BASE))
-    parts += _value_axis(y, levels, lambda rate: f"{100 * rate:g}%", "Rate")
+        parts.append(box("reviewed", x(reviewed[0]), TOP, x(reviewed[1]), BASE))
+    parts += value_axis(y, levels, lambda rate: f"{100 * rate:g}%", "Rate")
     parts += _time_axis(start, end, x, zone)
     parts += _volume(points, x)
     parts += _onsets(series, x, zone)
     parts += _rates(points, x, y, levels[-1])
     if peak:
-        parts.append(_label(_RIGHT + 4, y(known[-1].rate) + 4, percent(known[-1].rate), "start", "strong"))
+        parts.append(text_at(RIGHT + 4, y(known[-1].rate) + 4, percent(known[-1].rate), "start", "strong"))
     elif not any(point.events for point in known):
         total = counted(sum(point.responses for point in known), "response")
         words = f"None in {total}" if known else "No response says how it ended"
-        parts.append(_label((_LEFT + _RIGHT) / 2, (_TOP + _RATE_BASE) / 2 - 3, words, "middle", "strong"))
+        parts.append(text_at((LEFT + RIGHT) / 2, (TOP + _RATE_BASE) / 2 - 3, words, "middle", "strong"))
     # The narrowest come last, so that a pointer can reach them.
     for point in sorted(points, key=lambda point: point.start - point.end):
         left, right = x(point.start), x(point.end)
         rate, events, likely = point_values(point)
         hint = f"{point_time(point, zone)}: {rate}, {events}" + (f" (95% range {likely})" if likely else "")
-        parts.append(_box("hover", min(left, right - 4), _TOP, right, _BASE, hint))
-    return _svg(f"The share of responses {event_word(series.metric)} over time, peaking at {percent(peak)}", parts)
+        parts.append(box("hover", min(left, right - 4), TOP, right, BASE, hint))
+    return picture(f"The share of responses {event_word(series.metric)} over time, peaking at {percent(peak)}", parts)
 
 
 def _rate_levels(series: RateSeries, reviewed: Period | None) -> list[float]:
@@ -64,7 +76,7 @@ def _rate_levels(series: RateSeries, reviewed: Period | None) -> list[float]:
     since = min([mark.moment for mark in series.onsets if not mark.ended] + [*(reviewed or ())], default=None)
     now = max((point.rate for point in solid if since is None or point.end > since), default=0)
     peak = max((point.rate for point in solid), default=0)
-    return _round_values(min(max(1.2 * (peak if peak <= 3 * now else now), 0.01), 1))
+    return round_values(min(max(1.2 * (peak if peak <= 3 * now else now), 0.01), 1))
 
 
 def is_clipped(series: RateSeries, reviewed: Period | None) -> bool:
@@ -94,32 +106,32 @@ def point_values(point: RatePoint) -> tuple[str, str, str]:
 
 def length_chart(chart: RouteChart) -> str:
     width, longest = chart.bin_width, chart.bin_width * len(chart.lengths)
-    x = _scale(0, longest, _LEFT, _RIGHT)
-    levels = _round_values(max(*map(sum, chart.lengths), 4))
-    y = _scale(0, levels[-1], _BASE, _TOP)
-    parts = [*_value_axis(y, levels, _short, "Responses")]
-    for value in _round_values(max(longest, 4)):
+    x = linear(0, longest, LEFT, RIGHT)
+    levels = round_values(max(*map(sum, chart.lengths), 4))
+    y = linear(0, levels[-1], BASE, TOP)
+    parts = [*value_axis(y, levels, short, "Responses")]
+    for value in round_values(max(longest, 4)):
         if value <= longest:
-            parts += _tick(x(value), f"{value:,.0f}" if longest < 1e5 else _short(value))
-    parts.append(_label((_LEFT + _RIGHT) / 2, _HEIGHT - 4, "Output tokens that count against the cap", "middle"))
+            parts += tick(x(value), f"{value:,.0f}" if longest < 1e5 else short(value))
+    parts.append(text_at((LEFT + RIGHT) / 2, HEIGHT - 4, "Output tokens that count against the cap", "middle"))
     hints = []
     for i, (finished, hit) in enumerate(chart.lengths):
         left, right = x(i * width), x((i + 1) * width) - 0.6
         # A few responses stay visible beside many.
-        middle = min(y(finished), _BASE - 1) if finished else _BASE
+        middle = min(y(finished), BASE - 1) if finished else BASE
         if hit:
-            parts.append(_box("truncated", left, min(y(finished + hit), middle - 3), right, middle))
+            parts.append(box("truncated", left, min(y(finished + hit), middle - 3), right, middle))
         if finished:
-            parts.append(_box("finished", left, middle, right, _BASE))
+            parts.append(box("finished", left, middle, right, BASE))
         if finished or hit:
             span = "or more" if i == len(chart.lengths) - 1 else f"to {(i + 1) * width - 1:,}"
             hint = f"{i * width:,} {span} tokens: {counted(finished + hit, 'response')}, {hit:,} truncated"
-            hints.append(_box("hover", left, _TOP, right, _BASE, hint))
-    for (name, cap), height in zip(chart.caps.items(), (_TOP - 6, _TOP - 19), strict=False):
+            hints.append(box("hover", left, TOP, right, BASE, hint))
+    for (name, cap), height in zip(chart.caps.items(), (TOP - 6, TOP - 19), strict=False):
         if cap <= longest:
-            parts.append(f'<path class="onset" d="M{x(cap):.1f} {_TOP - 3}V{_BASE}"/>')
-        parts.append(_flag(x(cap), height, f"{name} {cap:,}{' →' if cap > longest else ''}"))
-    return _svg("The lengths of responses against the cap", parts + hints)
+            parts.append(f'<path class="onset" d="M{x(cap):.1f} {TOP - 3}V{BASE}"/>')
+        parts.append(flagged(x(cap), height, f"{name} {cap:,}{' →' if cap > longest else ''}"))
+    return picture("The lengths of responses against the cap", parts + hints)
 
 
 def spark(bars: str) -> str:
@@ -145,20 +157,20 @@ def _rates(points: Sequence[RatePoint], x: Callable[[datetime], float], y: Scale
             ranges += f"M{middle:.1f} {y(point.low):.1f}V{y(point.high):.1f}"
             dots += f"M{middle:.1f} {height:.1f}h0"
             if point.rate > top:
-                yield _label(middle, _TOP + 4, "▲", "middle", "strong")
+                yield text_at(middle, TOP + 4, "▲", "middle", "strong")
     for name, path in (("range", ranges), ("rate", line), ("dots", dots)):
         yield f'<path class="{name}" d="{path}"/>'
 
 
 def _volume(points: Sequence[RatePoint], x: Callable[[datetime], float]) -> Iterator[str]:
-    top = _round_values(max(4, *(point.responses + point.unlogged for point in points)))[-1]
-    y = _scale(0, top, _BASE, _VOLUME_TOP)
+    top = round_values(max(4, *(point.responses + point.unlogged for point in points)))[-1]
+    y = linear(0, top, BASE, _VOLUME_TOP)
     bars = "".join(
-        f"M{x(point.start):.1f} {_BASE}V{y(point.responses + point.unlogged):.0f}H{x(point.end) - 0.5:.1f}V{_BASE}z"
+        f"M{x(point.start):.1f} {BASE}V{y(point.responses + point.unlogged):.0f}H{x(point.end) - 0.5:.1f}V{BASE}z"
         for point in points
     )
     yield f'<path class="volume" d="{bars}"/>'
-    yield from _value_axis(y, (0, top), _short, "Count")
+    yield from value_axis(y, (0, top), short, "Count")
 
 
 def _onsets(series: RateSeries, x: Callable[[datetime], float], zone: ZoneInfo) -> Iterator[str]:
@@ -166,13 +178,13 @@ def _onsets(series: RateSeries, x: Callable[[datetime], float], zone: ZoneInfo) 
     for i, mark in enumerate(series.onsets):
         at = x(mark.moment)
         if mark.moment >= start:
-            yield _box("onset-range", x(mark.earliest) - 1, _TOP, x(mark.latest) + 1, _RATE_BASE)
-            yield f'<path class="onset{" lesser" if i else ""}" d="M{at:.1f} {_TOP - 3}V{_RATE_BASE}"/>'
+            yield box("onset-range", x(mark.earliest) - 1, TOP, x(mark.latest) + 1, _RATE_BASE)
+            yield f'<path class="onset{" lesser" if i else ""}" d="M{at:.1f} {TOP - 3}V{_RATE_BASE}"/>'
         if i == 0:
             words = f"{'← ' if mark.moment < start else ''}began {mark.moment.astimezone(zone):%a %d %b %H:%M}"
-            yield _flag(at, _TOP - (19 if mark.where else 6), words)
+            yield flagged(at, TOP - (19 if mark.where else 6), words)
             if mark.where:
-                yield _flag(at, _TOP - 6, f"only for {printable(slice_words(mark.where))}")
+                yield flagged(at, TOP - 6, f"only for {printable(slice_words(mark.where))}")
 
 
 def _time_axis(start: datetime, end: datetime, x: Callable[[datetime], float], zone: ZoneInfo) -> Iterator[str]:
@@ -180,61 +192,12 @@ def _time_axis(start: datetime, end: datetime, x: Callable[[datetime], float], z
     step = next(step for step in _TIME_STEPS if span <= (5.2 if step < 28 * DAY else 4) * step)
     if 2 * DAY < span <= 70 * DAY:
         days = [x(day) for day in local_edges(start, end, DAY, zone) if start <= day <= end]
-        yield f'<path class="axis" d="{"".join(f"M{at:.1f} {_BASE}v3" for at in days)}"/>'
+        yield f'<path class="axis" d="{"".join(f"M{at:.1f} {BASE}v3" for at in days)}"/>'
     for moment in local_edges(start, end, step, zone):
         if start <= moment <= end:
             local = moment.astimezone(zone)
             pattern = "%H:%M" if local.time() != time() else "%a %d" if step < 7 * DAY else "%d %b"
-            yield from _tick(x(moment), f"{local:{pattern}}")
+            yield from tick(x(moment), f"{local:{pattern}}")
     first, last = start.astimezone(zone), (end - timedelta(microseconds=1)).astimezone(zone)
     dates = " to ".join(dict.fromkeys(f"{day:%d %b %Y}" for day in (first, last)))
-    yield _label(_WIDTH / 2, _HEIGHT - 4, f"{dates}, {zone.key.rpartition('/')[2].replace('_', ' ')} time", "middle")
-
-
-def _value_axis(y: Scale, levels: Sequence[float], words: Callable[[float], str], name: str) -> Iterator[str]:
-    for value in levels:
-        yield f'<path class="grid" d="M{_LEFT} {y(value):.0f}H{_RIGHT}"/>'
-        yield _label(_LEFT - 4, y(value) + 4, words(value), "end")
-    middle = (y(0) + y(levels[-1])) / 2
-    yield f'<g transform="rotate(-90)">{_label(-middle, 12, name, "middle")}</g>'
-
-
-def _round_values(reach: float) -> list[float]:
-    """From zero to ``reach`` or just past it, in at most five steps of 1, 2 or 5."""
-    unit = 10.0 ** math.floor(math.log10(reach / 5))
-    step = next(size * unit for size in (1, 2, 5, 10) if 5 * size * unit >= reach * (1 - 1e-9))
-    return [i * step for i in range(math.ceil(reach / step - 1e-9) + 1)]
-
-
-def _svg(description: str, parts: Sequence[str]) -> str:
-    return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(description)}">{"".join(parts)}</svg>'
-
-
-def _scale(low: float, high: float, start: float, end: float) -> Scale:
-    return lambda value: start + (end - start) * min(max((value - low) / (high - low), 0), 1)
-
-
-def _box(name: str, left: float, top: float, right: float, bottom: float, hint: str = "") -> str:
-    shape = f'<path class="{name}" d="M{left:.1f} {top:.0f}H{right:.1f}V{bottom:.0f}H{left:.1f}z"'
-    return f"{shape}><title>{escape(hint)}</title></path>" if hint else f"{shape}/>"
-
-
-def _tick(x: float, text: str) -> tuple[str, str]:
-    return f'<path class="axis" d="M{x:.1f} {_BASE}v7"/>', _label(x, _BASE + 18, text, "middle")
-
-
-def _flag(x: float, y: float, text: str) -> str:
-    """A label above a mark, moved or shortened so that it stays inside the picture."""
-    text = text if len(text) <= _MOST_LETTERS else f"{text[: _MOST_LETTERS - 1]}…"
-    half = _LETTER * len(text) / 2
-    if x + half > _WIDTH - 4:
-        return _label(_WIDTH - 4, y, text, "end", "strong")
-    return _label(4, y, text, "start", "strong") if x - half < 4 else _label(x, y, text, "middle", "strong")
-
-
-def _label(x: float, y: float, text: str, anchor: str, name: str = "tick") -> str:
-    return f'<text class="{name}" x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(text)}</text>'
-
-
-def _short(count: float) -> str:
-    return f"{count / 1e6:.3g}M" if count >= 1e6 else f"{count / 1e3:.3g}k" if count >= 1e3 else f"{count:.0f}"
+    yield text_at(WIDTH / 2, HEIGHT - 4, f"{dates}, {zone.key.rpartition('/')[2].replace('_', ' ')} time", "middle")

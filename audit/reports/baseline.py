@@ -21,7 +21,7 @@ from audit.store.scoped import ScopedLogs
 FIELDS_NEEDED = tuple(
     field
     for field in (*FIELDS, "labels")
-    if field not in ("normalized_state", "schema_valid", "policy_class", "custom_id", "cost_usd")
+    if field not in ("normalized_state", "schema_valid", "policy_class", "custom_id", "cost_usd", "score")
 )
 _MOST_NAMED = 3
 _NEGLIGIBLE = 0.01

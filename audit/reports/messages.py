@@ -60,6 +60,11 @@ _MESSAGES = {
         "these logs are a sample: on average a row stands for {times:,.1f} calls. Rates and impacts are weighted "
         "estimates; the counts in tables and lists are rows"
     ),
+    "unscored_samples": "left out {affected:sample} with no score, {truncated:,} of them truncated",
+    "cap_too_short": (
+        "the truncated samples of {model} score almost nothing, so the cap may leave it no room to answer; "
+        "to have this task judged, set capped_by_design = false"
+    ),
     "logging_changed": "{step:step}",
     "rate_fell": "{step:step}",
     "trivial_change": "{step:step}, which is too little to matter",
@@ -129,7 +134,7 @@ _MESSAGES = {
     "config_unmatched provider": "{config}: reasons.{name} matches no known or logged provider",
     "config_unmatched accept": "{config}: accept lists {name}, which is no state, cause or known reason",
 }
-_NOUNS = ("call", "response", "value", "line", "row", "hour", "day")
+_NOUNS = ("call", "response", "value", "line", "row", "hour", "day", "sample")
 
 
 class _Words(Formatter):

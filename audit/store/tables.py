@@ -29,7 +29,7 @@ RECORD_COLUMNS = {
 INHERITED = ("user_key", "action_scope", "policy_class")
 COPIED = (
     *("timestamp", "request_id", "response_id", "custom_id", "provider_family", "latency_ms", "cost_usd"),
-    *("selected_action", "schema_valid", "normalized_state"),
+    *("selected_action", "schema_valid", "normalized_state", "score"),
 )
 _BY_OWN_RULES = ("route_id", "route_rank", "labels", "sample_weight", "model_alias", "max_output_units")
 FILLED = (*INHERITED, *COPIED, *_BY_OWN_RULES, "input_units", "output_units", "reasoning_units")

@@ -37,6 +37,8 @@
 -- reads total_units: total_tokens usage.total_tokens
 -- reads thought_units: thoughts_token_count usage_metadata.thoughts_token_count
 -- reads token_count: tokens
+-- reads score: reward correct is_correct acc exact_match
+-- reads custom_id: doc_id sample_id question_id
 -- reads duration: duration
 -- reads sample_weight: {sampling}
 select * replace (

@@ -333,6 +333,10 @@ create or replace temp macro as_cost(x) as case when x is not null then
     )[1]
 end;
 
+create or replace temp macro as_score(x) as case when x is not null then
+    case lower(trim(x)) when 'true' then 1 when 'false' then 0 else [n for n in [try_cast(x as double)] if isfinite(n)][1] end
+end;
+
 -- Up to 1 is a chance, and above is one in N. Three digits keep the kinds of record few.
 create or replace temp macro as_weight(x) as case when x is not null then [
     printf('%.3g', greatest(rate, 1 / rate))::double for rate in [try_cast(x as double)] if rate between 1e-6 and 1e6

@@ -42,6 +42,7 @@ select
     regexp_replace(lower(model_alias), '^.*/|[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$', '', 'g') as model,
     if(action_scope is null and custom_id is not null and not route_is_model, nullif(route_id, '(no route)'), null) as task,
     coalesce(action_scope in (from placeholder_actions), false) as is_placeholder,
+    score is not null as is_scored, max_output_units,
     in_scope, input_units, bytes_emitted, stream_started, cache_hit,
     -- An id that spans a long time is a placeholder, and ties nothing together.
     action_scope is not null or (
@@ -80,6 +81,8 @@ with calls as (
         max(nullif(input_units, 0)) as size,
         min(model) as model,
         min(task) as task,
+        bool_or(is_scored) as is_scored,
+        coalesce(max(max_output_units), 0) as cap,
         bool_or(is_placeholder) as is_placeholder,
         bool_or(in_action) as in_action,
         bool_or(is_line) as is_line,
@@ -150,6 +153,7 @@ neighbours as (
         if(size is null, null, lead(step) over (partition by asker, size order by step)) as asked_again,
         lead(step) over (partition by asker order by step) as asked_next,
         lead(size) over (partition by asker order by step) as size_asked_next,
+        max((cap, is_good, step, place[1])) over (partition by asker) as roomiest,
         bool_or(is_good) over later as good_follows,
         bool_or(is_good and size is null) over later as unsized_good_follows
     from query_table(calls)
@@ -165,12 +169,16 @@ select
         when counted_next is not null then counted_next
         when was_retried then if(following_size is null, following, coalesce(same_size, following))
         when is_placeholder or (is_good and bad_row is null) then null
+        -- An eval asks a question several times on purpose. A re-run has a larger cap, or else a file of its own.
+        when is_scored and is_line and is_generation
+            then if(roomiest[1] > cap or (cap = 0 and roomiest[4] <> place[1]), roomiest[3], null)
         when has_own_id and (size is null or size_asked_next is null) then asked_next
         -- A failure has no size to match. As the last call it can count as an attempt, since it recovers nothing.
         when following_size is null and only_a_failure_follows then following
         else asked_again
     end as next_attempt,
-    (not in_action and not is_line) or is_placeholder or if(size is null, good_follows, unsized_good_follows) is true as may_be_recovered
+    (not in_action and not is_line) or is_placeholder or if(size is null, good_follows, unsized_good_follows) is true and not is_scored
+        as may_be_recovered
 from neighbours left join counted_retries using (step);
 
 -- One row per request to re-run, with the `row_id` of its last bad response. `links` names the rows of `linked_calls`.

@@ -1,7 +1,7 @@
 """Findings about the data itself: what was not read, what may count twice, and what matches nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -80,16 +80,23 @@ def _once_each(found: Iterable[Finding]) -> list[Finding]:
     ]
 
 
+def wrong_types(sources: Iterable[Source], fields: Container[str]) -> Iterator[Finding]:
+    for source in sources:
+        for field, (count, row) in source.bad_values.items():
+            if field in fields:
+                variant = "time" if field == "timestamp" else None
+                yield findings.WRONG_TYPE.about(
+                    None, count, source=source, field=field, count=count, row=row, variant=variant
+                )
+
+
 def _of_source(source: Source) -> Iterator[Finding]:
     if source.unreadable:
         yield findings.UNREADABLE_LINES.about(None, source.unreadable, source=source)
     if source.unread_reasons:
         yield findings.UNREAD_REASONS.about(None, source.unread_reasons, source=source)
-    for field, (count, position) in source.bad_values.items():
-        variant = "time" if field == "timestamp" else None
-        yield findings.WRONG_TYPE.about(
-            None, count, source=source, field=field, count=count, row=position, variant=variant
-        )
+    # Outside an eval, a key named score may hold anything, so only `scores` speaks of it.
+    yield from wrong_types([source], source.bad_values.keys() - {"score"})
     if source.other_formats:
         yield findings.MIXED_FORMATS.about(source=source, variant="unread")
     if source.also_read:

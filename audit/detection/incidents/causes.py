@@ -131,10 +131,14 @@ def loops(calls: Calls) -> Flags:
     found, is_finished = np.zeros(len(calls), np.bool_), calls.has_cause(FINISHED) & ~calls.events
     for code in np.unique(codes[calls.events]):
         hit, finished = calls.events & (codes == code), calls.lengths[is_finished & (codes == code)]
-        has_enough = hit.sum() >= _FEWEST_EVENTS and np.count_nonzero(finished) >= _FEWEST_FOR_A_SIZE
-        if has_enough and _typical(calls.lengths[hit]) >= _LOOP * _typical(finished, 0.999):
-            found |= hit
+        found |= hit & is_a_loop(calls.lengths[hit], finished)
     return found
+
+
+def is_a_loop(truncated: Numbers, finished: Numbers) -> bool:
+    """From the lengths of one model's responses."""
+    has_enough = len(truncated) >= _FEWEST_EVENTS and np.count_nonzero(finished) >= _FEWEST_FOR_A_SIZE
+    return bool(has_enough and _typical(truncated) >= _LOOP * _typical(finished, 0.999))
 
 
 def mix_of(calls: Calls, found: Sides) -> tuple[str, Split] | None:

@@ -87,7 +87,7 @@ def propose(logs: ScopedLogs, candidates: Candidates) -> Proposal:
         },
     )
     settled = candidates.known.keys() - ({"route_id"} if candidates.has_stand_in else set())
-    roles = list(roles_of(own, [role for role in ROLES if role not in settled]))
+    roles = list(roles_of(own, [role for role in ROLES if role not in settled], is_eval="score" in candidates.known))
     if path := next((role.field.path for role in roles if role.name == "route_id" and role.is_sure), None):
         routes = {name: own.take(own.codes(path) == code) for name, code in own.dimensions[path].code_of.items()}
     else:

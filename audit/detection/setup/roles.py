@@ -16,7 +16,7 @@ from audit.detection.calls.slices import is_version
 ROLES = ("request_id", "release", "user_key", "action_scope", "route_id", "tenant")  # in the order of choosing
 _NAMES = {
     "route_id": (
-        "route|feature|endpoint|usecase|operation|logger|handler|workflow|agent|task|purpose|caller|function|module"
+        "route|feature|endpoint|usecase|operation|logger|handler|workflow|agent|task|benchmark|dataset|purpose|caller|function|module"
     ),
     "release": "release|version|sha|commit|build|revision|deploy|tag$|^rev$|^ver$",
     "tenant": "tenant|org|customer|account|acct|workspace|company|team|merchant|shop|client",
@@ -32,6 +32,7 @@ _VALUES = {
     "user_key": r"(u|usr|user)[-_]?\d\w*|(usr|user)[-_]\w+|\S+@\S+",
 }
 _OF_THE_LOGGER = "level|severity|status|outcome|^(date|day|hour|dt|time|ts)$|(prompt|schema|api|sdk|python|spec)version"
+_TASK = "(task|benchmark|dataset)(name)?"
 _BRIEF = 0.2  # of the log, for which an action may last
 _MOST_ROUTES, _MOST_LABEL_VALUES = 300, 200
 
@@ -73,9 +74,18 @@ def _is_named(path: str, role: str) -> bool:
     return bool(re.search(_NAMES[role], outer[0] if outer and last in ("id", "name", "slug") else last))
 
 
-def roles_of(calls: Calls, wanted: list[str]) -> Iterator[Role]:
+def roles_of(calls: Calls, wanted: list[str], *, is_eval: bool) -> Iterator[Role]:
     """``calls`` have a dimension for each path. A path takes one role; those left over may serve as labels."""
     fields = [field for path in calls.dimensions if (field := _field(calls, path)).filled >= 0.3]
+    # An eval runs its tasks one after another, and their lengths may be alike.
+    tasks = [
+        it
+        for it in fields
+        if is_eval and re.fullmatch(_TASK, squashed(it.path.rpartition(".")[2])) and it.calls_each >= 5
+    ]
+    if "route_id" in wanted and (task := next((it for it in tasks if _most_merit("route_id", it) >= 1), None)):
+        yield Role("route_id", task, True)
+        fields, wanted = [it for it in fields if it is not task], [role for role in wanted if role != "route_id"]
     for role in ROLES:
         scored = sorted(
             ((min(_merit(role, field), _most_merit(role, field)), field.path, field) for field in fields),

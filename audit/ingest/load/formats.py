@@ -76,7 +76,13 @@ def format_named(name: str) -> Format:
 def usual_names() -> dict[str, str]:
     """The field that each usual column name, squashed, stands for. Of two that read it, the later."""
     declared = (*formats()["openrouter"].paths.items(), *formats()[RECORD].paths.items())
-    named = {*FIELDS, *INNER_FIELDS} - {"total_units", "duration", "sample_weight", "token_count"}  # any job has these
+    named = {*FIELDS, *INNER_FIELDS} - {
+        "total_units",
+        "duration",
+        "sample_weight",
+        "token_count",
+        "score",
+    }  # any job has these
     return {squashed(path): name for name, paths in declared for path in paths if name in named}
 
 

@@ -25,6 +25,7 @@ _SHARED = (
     *(*USUAL_LABELS, "user", "user_key", "sample_weight"),
 )
 _SHARED_AS = {"timestamp": "outer_time", **{name: name for name in _SHARED}}
+_SHARED_BY_A_SAMPLE = _SHARED_AS | {"custom_id": "custom_id", "score": "score"}
 _TIMES = ("timestamp", "outer_time")
 VAGUE_TIMES = ("time", "request_time")
 DURATION = re.compile(r"(\d{1,7}|[^2]\d{7}|\d{9})(\.\d+)? ?(ms|s)?")  # not 20260921, nor seconds since 2001
@@ -87,8 +88,11 @@ class FieldReader:
         for distance, frame in enumerate(reversed(match.frames)):
             found = match.format.trees[0].read(frame.value, [])
             if is_shared:
+                # A sample's score is that of all its calls. Beside no sample's id, it is a summary of the file.
+                is_sample = {"custom_id", "score"} <= {end.name for ends, _ in found for end in ends}
+                shared = _SHARED_BY_A_SAMPLE if is_sample else _SHARED_AS
                 found = [
-                    ([end._replace(name=_SHARED_AS[end.name]) for end in ends if end.name in _SHARED_AS], value)
+                    ([end._replace(name=shared[end.name]) for end in ends if end.name in shared], value)
                     for ends, value in found
                 ]
             # The keys around a body say more than its own, whose meaning the body has already given.
