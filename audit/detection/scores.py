@@ -26,6 +26,8 @@ COSTLY = 0.02  # of the score's range
 _FEWEST_FINISHED = 5  # with lengths, for an estimate
 _HARDLY_ANY = 0.1  # of the range
 _ROOM = 1.25  # times the need, for a re-run's cap
+_MOST_TIMES = 8  # the present cap
+_AMPLE = 131_072  # few models write more
 _POINTS = 40
 
 
@@ -165,7 +167,9 @@ def _with_rerun(logs: ScopedLogs, row: Score, samples: list[Sample]) -> Score:
     if not lengths[is_cut].all():
         return row
     curve = Survival([(1, lengths[lengths > 0], is_cut[lengths > 0])])
-    cap = 2 ** math.ceil(math.log2(_ROOM * max(curve.need(DEFAULT_TARGET), lengths[is_cut].max())))
+    reached = lengths[is_cut].max()
+    roomy = min(_ROOM * curve.need(DEFAULT_TARGET), _MOST_TIMES * reached, _AMPLE)
+    cap = 2 ** math.ceil(math.log2(max(roomy, _ROOM * reached)))
     limit = logs.config.model_limit(row.model_alias or "")
     if limit and not is_past(lengths.max(), limit):
         if not is_past(limit, commonest(lengths[is_cut])):  # they have had all that the model can write

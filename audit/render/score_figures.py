@@ -35,7 +35,8 @@ def task_figures(charts: Sequence[TaskChart]) -> Iterator[str]:
             if model.curve:
                 caption = f"<b>{plain(model.name)}</b>: the score that it would have had at each smaller cap"
                 yield f"<figure><figcaption>{caption}</figcaption>{_curve(model, model.curve, chart.scale)}</figure>"
-        yield '</div><p class="legend">A curve that still climbs at the cap is held down by it.</p></section>'
+        hint = '<p class="legend">A curve that still climbs at the cap is held down by it.</p>'
+        yield f"</div>{hint * any(model.curve is not None for model in chart.models)}</section>"
 
 
 def _bounds(chart: TaskChart) -> str:

@@ -60,9 +60,7 @@ def _name(row: Score) -> str:
 
 def _shown(row: Score) -> Row:
     estimate = (
-        ""
-        if row.score_estimate is None
-        else f"{'about ' * (row.score_estimate != row.score)}{score_words(row.score_estimate)}"
+        "" if row.score_estimate is None else f"{'about ' * bool(row.truncated)}{score_words(row.score_estimate)}"
     )
     bounds = f"{score_words(row.score_low)} to {score_words(row.score_high)}" if row.truncated else ""
     return as_row(row) | (
@@ -90,12 +88,10 @@ def _urgency(row: Score, task: Sequence[Score]) -> tuple[bool, bool, float, floa
 
 def _doubt(row: Score, task: Sequence[Score]) -> str:
     passed, text = _likely_passed(row, task), f"{_name(row)} scores {score_words(row.score)} as run"
-    if row.loops or not row.truncated:
-        text += f", with {counted(row.truncated, 'sample')} truncated" if row.loops else ""
-    elif row.score_estimate is None:
-        text += f", and up to {score_words(row.score_high)} with no cap"
-    else:
-        text += f", and about {score_words(row.score_estimate)} with no cap"
+    estimate = None if row.loops else row.score_estimate
+    if row.truncated:
+        how = f"up to {score_words(row.score_high)}" if estimate is None else f"about {score_words(estimate)}"
+        text += f", and {how} with no cap"
     if passed:
         rival = max(passed, key=_likely)
         own = (
@@ -106,17 +102,18 @@ def _doubt(row: Score, task: Sequence[Score]) -> str:
         what = "may hide the best model" if max(task, key=_likely) is row else "may change the ranking"
         return f"truncation {what}: {text}, against {score_words(rival.score)} for {_name(rival)}{own}."
     if row.could_pass:
-        odds = "." if row.score_estimate is None else ", though that is not expected."
+        odds = "." if estimate is None else ", though that is not expected."
         passes = f"Within the bounds it could pass {listed(row.could_pass, 3)}{odds}"
         return f"truncation leaves the ranking in doubt: {text}. {passes}"
     return f"truncation may lower a score: {text}" + (
-        f" (at most {score_words(row.score_high)})." if row.score_estimate is not None else "."
+        f" (at most {score_words(row.score_high)})." if estimate is not None else "."
     )
 
 
 def _rerun(row: Score) -> str | None:
     if row.loops:
-        return "They run far past every finished one, as a loop does, so a larger cap would probably only cost more."
+        cut = counted(row.truncated, "truncated sample runs", "truncated samples run")
+        return f"Its {cut} far past the finished ones, as a loop does: read some before you pay for a larger cap."
     if not row.truncated:
         return None
     again = f"Run its {counted(row.truncated, 'truncated sample')} again"

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 _PRIOR = np.diag([0.05, 0.3])  # it keeps a fit finite where every sample is right, or every long one wrong
 _LEAST_WEIGHT = 0.4  # of the shortest sample, which says least about the truncated ones
-_STEEPER = 1.15  # on real runs the score falls a little faster past the cap than before it
 _ROUNDS = 30
 
 
@@ -33,7 +32,7 @@ def expected_share(lengths: NDArray[Any], shares: NDArray[Any], truncated: int) 
         fit += np.clip(np.linalg.solve(curvature, terms.T @ (weights * (scores - chance)) - _PRIOR @ fit), -2, 2)
     if fit[1] >= 0:  # a score that rises with length is not trusted to go on rising
         return float(np.average(scores, weights=weights))
-    return float(_logistic(fit[0] + _STEEPER * fit[1] * places[count:]).mean())
+    return float(_logistic(fit[0] + fit[1] * places[count:]).mean())
 
 
 def _logistic(x: NDArray[Any]) -> NDArray[np.float64]:
