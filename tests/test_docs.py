@@ -22,6 +22,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
 def test_commands_give_the_output_shown(page):
+    Path("sample_eval").symlink_to(ROOT / "sample_eval")
     Path("sample_logs").symlink_to(SAMPLES)
     for block in blocks(page, "console"):
         for example in re.split(r"(?m)^\$ (?:uv run (?:--no-dev )?)?audit ", block)[1:]:

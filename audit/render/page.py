@@ -18,7 +18,7 @@ from audit.render.svg import spark
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _OPEN_ROWS, _OPEN_ITEMS = 15, 8
 _INTRODUCTION = (
-    "This page is about the responses that a large language model (an LLM, such as ChatGPT) wrote for your product. "
+    "This page is about the responses that a large language model (an LLM, such as ChatGPT) wrote. "
     "A model writes in tokens, which are words or parts of words, and each response may use only so many. "
     "A truncated response hit that limit before it finished. It reads as fluently as a whole one, "
     "so the user may not notice what is missing."
