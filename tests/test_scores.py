@@ -91,6 +91,48 @@ def test_a_question_asked_several_times_on_purpose_counts_each_time():
     assert len(report("records", log, "--unrecovered")["records"]) == cut
 
 
+def without(rows, *keys, **added):
+    return [{key: value for key, value in row.items() if key not in keys} | added for row in rows]
+
+
+ROOMY = run("deep", usual=300, cap=8192, task="sums")
+
+
+@pytest.mark.parametrize(
+    ("files", "rows"),
+    [
+        ([without(DEEP, "route_id", task="maths") + without(ROOMY, "route_id", task="sums")], 2),
+        ([without(DEEP, "route_id") + without(ROOMY, "route_id")], 1),
+        ([without(DEEP, "route_id"), without(ROOMY, "route_id")], 2),
+        ([without(DEEP, "model"), without(ROOMY, "model", route_id="maths")], 2),
+        ([DEEP, without(again(DEEP, 10**6), finish_reason="error", output_tokens=0, correct=False)], 1),
+    ],
+    ids=["named task", "unnamed task", "a file a task", "a file a model", "failed again"],
+)
+def test_only_a_rerun_that_answers_takes_a_truncated_samples_place(files, rows):
+    logs = [write(f"{number}.jsonl", own) for number, own in enumerate(files)]
+    found, cut = report("scores", *logs), pick(DEEP, "finish_reason").count("length")
+    assert (len(found["scores"]), sum(pick(found["scores"], "truncated"))) == (rows, cut)
+    assert len(report(*shlex.split(found["next_command"])[1:])["records"]) == cut
+
+
+def test_truncated_samples_that_were_left_unscored_stay_in_the_bounds():
+    log = write("results.jsonl", [row | {"correct": None} if row["finish_reason"] == "length" else row for row in DEEP])
+    (row,), (whole,) = report("scores", log)["scores"], report("scores", write("whole.jsonl", DEEP))["scores"]
+    assert row["score"] == whole["score_complete"]
+    assert pick([row], "score_low", "score_high", "score_estimate") == pick(
+        [whole], "score_low", "score_high", "score_estimate"
+    )
+    assert audit("scores", log, "--check").code == 1
+
+
+def test_the_bounds_reach_the_ends_of_the_scale_that_nobody_reached():
+    rows = [row | {"correct": 1 if row["finish_reason"] == "length" else 7} for row in DEEP]
+    (row,) = report("scores", write("results.jsonl", rows))["scores"]
+    assert row["score_low"] == pytest.approx(row["score"])
+    assert row["score_high"] == pytest.approx(7 + 3 * row["truncated"] / 600)
+
+
 def choices(model, right):
     return [
         {

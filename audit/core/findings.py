@@ -143,6 +143,9 @@ SCORE_IN_DOUBT = _declare(
 UNSCORED_SAMPLES = _declare(
     "unscored_samples", "warning", "Some samples have no score. A note if none of them was truncated."
 )
+RUNS_UNCLEAR = _declare(
+    "runs_unclear", "note", "An eval's files name no task, model or sample id that would tell their runs apart."
+)
 CAP_TOO_SHORT = _declare(
     "cap_too_short", "warning", "A task is capped by design, but a model's truncated samples score almost nothing."
 )

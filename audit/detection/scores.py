@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Annotated
+from itertools import compress
+from typing import Annotated, TypeVar
 
 import numpy as np
 
@@ -22,12 +23,15 @@ from audit.stats.scores import expected_share
 from audit.stats.survival import Survival
 from audit.store.scoped import ScopedLogs
 
+Key = TypeVar("Key")
+
 COSTLY = 0.02  # of the score's range
 _FEWEST_FINISHED = 5  # with lengths, for an estimate
 _HARDLY_ANY = 0.1  # of the range
 _ROOM = 1.25  # times the need, for a re-run's cap
 _MOST_TIMES = 8  # the present cap
 _AMPLE = 131_072  # few models write more
+_USUAL_TOPS = (1, 5, 10, 100)  # of a scale
 _POINTS = 40
 
 
@@ -37,20 +41,25 @@ class Sample:
 
     route_id: str
     model_alias: str | None
+    source_id: int
     has_no_task: bool
     question: int | None
     score: float | None
     is_truncated: bool
+    failed: bool
     is_unknown: bool
+    is_separate: bool  # its run answers questions that another had finished, under no name that ties the two
     length: int
     output: int
     cap: int
+    file: str | None = None  # where that stands in for its task or its model
 
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
     route_id: Annotated[str, "The task."]
     model_alias: Annotated[str | None, "The model."]
+    file: Annotated[str | None, "The file, where it stands in for a task or a model that the logs do not name."]
     samples: Annotated[int, "Its scored samples. A re-run's answer takes the place of the truncated one."]
     truncated: Annotated[int, "Those that were truncated, or are suspected of it."]
     score: Annotated[float, "The mean as run."]
@@ -72,14 +81,20 @@ class Score:
     task: str | None  # none where the logs name no task, and all samples are taken as one
     scale: tuple[float, float]  # the worst score and the best
     loops: bool  # its truncations lie far past every finished sample
+    unscored: int  # truncated samples that the harness left out, and that the bounds take in
     replaced: int  # by a re-run's answers
     unknown: int
     curve: ScoreCurve | None
 
     @property
+    def name(self) -> str:
+        return self.model_alias or (self.file if self.file != self.task else None) or "the model"
+
+    @property
     def may_cost(self) -> float:
-        """As a share of the range."""
-        return 0 if self.capped_by_design else (self.score_high - self.score) / (self.scale[1] - self.scale[0])
+        """How far off the score may be, as a share of the range."""
+        most = max(self.score_high - self.score, self.score - self.score_low if self.unscored else 0)
+        return 0 if self.capped_by_design else most / (self.scale[1] - self.scale[0])
 
     @property
     def is_in_doubt(self) -> bool:
@@ -89,38 +104,74 @@ class Score:
 def measure_scores(logs: ScopedLogs) -> tuple[list[Score], list[Finding]]:
     """Task by task, the best first; and what was left out."""
     samples, wrong = logs.typed(Sample, "eval_samples"), list(wrong_types(logs.dataset.sources, {"score"}))
-    tasks: dict[str | None, dict[tuple[str, str | None], list[Sample]]] = {}
-    for it in samples:
-        tasks.setdefault(None if it.has_no_task else it.route_id, {}).setdefault(
-            (it.route_id, it.model_alias), []
-        ).append(it)
-    rows, unscored = [], list[Sample]()
-    for task, models in tasks.items():
-        scores = [it.score for own in models.values() for it in own if it.score is not None]
-        if scores:
-            scale, latest = (min(0, *scores), max(1, *scores)), [(_latest(own), len(own)) for own in models.values()]
-            unscored += [it for own, _ in latest for it in own if it.score is None]
-            scored = [([it for it in own if it.score is not None], count - len(own)) for own, count in latest]
-            rows += _ranked([_score(logs, own, task, scale, replaced) for own, replaced in scored if own])
+    named = _named_by_file(samples, {source.source_id: source.name for source in logs.dataset.sources})
+    rows, unscored, doubts = [], list[Sample](), [findings.RUNS_UNCLEAR.about(variant="files")] * (named != samples)
+    for task, in_task in _grouped(named, lambda it: it.file if it.has_no_task else it.route_id).items():
+        scale, own_rows = _scale([it.score for it in in_task if it.score is not None]), []
+        for answers in _grouped(in_task, lambda it: (it.route_id, it.model_alias, it.file)).values():
+            latest = _latest(answers)
+            is_dropped_when_truncated = _is_dropped_when_truncated(latest)
+            is_used = [it.score is not None or (it.is_truncated and is_dropped_when_truncated) for it in latest]
+            unscored += [it for it, used in zip(latest, is_used, strict=True) if not used]
+            if any(it.score is not None for it in latest):
+                replaced = sum(not it.failed for it in answers) - sum(not it.failed for it in latest)
+                own_rows.append(_score(logs, [*compress(latest, is_used)], task, scale, replaced))
+                doubts += _pooled(latest)
+        rows += _ranked(own_rows)
     if not rows:
         raise AuditError(
             ("the logged scores are not numbers, nor true or false" if wrong else "no call in scope has a score")
             + "; map the field that holds one with --field score=PATH"
         )
-    return rows, [*wrong[:1], *_left_out(rows, unscored)]
+    return rows, [*wrong[:1], *doubts[:1], *_left_out(rows, unscored)]
+
+
+def _grouped(samples: Iterable[Sample], key: Callable[[Sample], Key]) -> dict[Key, list[Sample]]:
+    groups: dict[Key, list[Sample]] = {}
+    for it in samples:
+        groups.setdefault(key(it), []).append(it)
+    return groups
+
+
+def _named_by_file(samples: list[Sample], files: dict[int, str]) -> list[Sample]:
+    """Where several files answer the same questions, each stands in for the task, or else the model, that it lacks."""
+    runs = _grouped((it for it in samples if it.is_separate), lambda it: (it.route_id, it.model_alias))
+    split = {key for key, own in runs.items() if len({it.source_id for it in own}) > 1}
+    return [replace(it, file=files[it.source_id]) if (it.route_id, it.model_alias) in split else it for it in samples]
+
+
+def _pooled(samples: list[Sample]) -> Iterator[Finding]:
+    """Several files in one row, which may be a run and its re-run, or two models."""
+    first, caps = samples[0], {it.cap for it in samples}
+    may_differ = first.model_alias is None or (len(caps) > 1 and any(it.is_truncated for it in samples))
+    if first.question is None and may_differ and len({it.source_id for it in samples}) > 1:
+        yield findings.RUNS_UNCLEAR.about(variant="pooled")
+
+
+def _scale(scores: list[float]) -> tuple[float, float]:
+    """The worst score and the best. Nobody need have reached the best, so it is the next usual one."""
+    least, most = min(scores, default=0), max(scores, default=1)
+    best = next((top for top in _USUAL_TOPS if top >= most), most)
+    return 1 if least >= 1 and 1 < best <= 10 else min(least, 0), best
+
+
+def _is_dropped_when_truncated(samples: list[Sample]) -> bool:
+    """Some harnesses score only what finished. Their mean is then too high."""
+    unscored = [it.is_truncated for it in samples if it.score is None]
+    return 2 * sum(unscored) > max(len(unscored), sum(it.is_truncated for it in samples))
 
 
 def _latest(samples: list[Sample]) -> list[Sample]:
     """One model's samples, less those that were run again. An eval may also ask each question several times."""
-    by_question: dict[object, list[Sample]] = {}
-    for i, it in enumerate(samples):
-        by_question.setdefault((i,) if it.question is None else it.question, []).append(it)
-    untroubled = [len(own) for own in by_question.values() if not any(it.is_truncated for it in own)]
-    usual, kept = commonest(np.array(untroubled)) or min(map(len, by_question.values())), []
-    for own in by_question.values():
+    kept = [it for it in samples if it.question is None]
+    asked = _grouped((it for it in samples if it.question is not None), lambda it: it.question).values()
+    untroubled = [len(own) for own in asked if not any(it.is_truncated or it.failed for it in own)]
+    usual = commonest(np.array(untroubled)) or min(map(len, asked), default=0)
+    for own in asked:
         at_one_cap = max(Counter(it.cap for it in own).values())
-        count = min(at_one_cap, max(usual, sum(not it.is_truncated for it in own)))
-        kept += sorted(own, key=lambda it: (it.cap, not it.is_truncated))[len(own) - count :]
+        count = min(at_one_cap, max(usual, sum(not (it.is_truncated or it.failed) for it in own)))
+        count = len(own) if all(it.is_separate for it in own) else count
+        kept += sorted(own, key=lambda it: (not it.failed, it.cap, not it.is_truncated))[len(own) - count :]
     return kept
 
 
@@ -132,14 +183,17 @@ def _score(
     cut, finished, is_sized = int(is_cut.sum()), float(scores[~is_cut].sum()), ~is_cut & (lengths > 0)
     is_by_design = first.route_id in logs.dataset.capped_by_design
     loops = is_a_loop(lengths[is_cut], lengths[is_sized])
+    as_run, is_unscored = float(np.nanmean(scores)), np.isnan(scores)
+    scores[is_unscored] = worst
     row = Score(
         route_id=first.route_id,
         model_alias=first.model_alias,
+        file=first.file,
         samples=len(samples),
         truncated=cut,
-        score=float(scores.mean()),
+        score=as_run,
         score_complete=float(scores[~is_cut].mean()) if cut < len(samples) else None,
-        score_truncated=float(scores[is_cut].mean()) if cut else None,
+        score_truncated=float(scores[is_cut & ~is_unscored].mean()) if cut > is_unscored.sum() else None,
         score_low=(finished + cut * worst) / len(samples),
         score_high=(finished + cut * best) / len(samples),
         score_estimate=float(scores.mean()) if is_by_design or loops or not cut else None,
@@ -148,6 +202,7 @@ def _score(
         task=task,
         scale=scale,
         loops=loops,
+        unscored=int(is_unscored.sum()),
         replaced=replaced,
         unknown=sum(it.is_unknown and not it.is_truncated for it in samples),
         curve=_curve(lengths, scores, is_cut, worst) if is_sized.any() and not is_by_design else None,
@@ -155,7 +210,7 @@ def _score(
     if row.score_estimate is not None or is_sized.sum() < _FEWEST_FINISHED:
         return row
     share = expected_share(lengths[is_sized], (scores[is_sized] - worst) / (best - worst), cut)
-    expected = max(worst + share * (best - worst), row.score_truncated or 0)  # more room takes no point away
+    expected = max(worst + share * (best - worst), float(scores[is_cut].mean()))  # more room takes no point away
     return _with_rerun(logs, replace(row, score_estimate=(finished + cut * expected) / len(samples)), samples)
 
 
@@ -189,15 +244,12 @@ def _curve(lengths: Numbers, scores: Numbers, is_cut: Numbers, worst: float) -> 
 
 
 def _ranked(rows: list[Score]) -> list[Score]:
-    rows = sorted(rows, key=lambda row: (-row.score, row.model_alias or ""))
+    rows = sorted(rows, key=lambda row: (-row.score, row.name))
 
     def could_pass(row: Score) -> Iterator[str]:
         for other in rows:
-            is_unsure = not row.capped_by_design and row.score_high > (
-                other.score if other.capped_by_design else other.score_low
-            )
-            if other.score > row.score and is_unsure:
-                yield other.model_alias or "(no model)"
+            if other.score > row.score and not row.capped_by_design and row.score_high > other.score_low:
+                yield other.name
 
     return [replace(row, could_pass=[*could_pass(row)]) for row in rows]
 
@@ -221,4 +273,4 @@ def _left_out(rows: list[Score], unscored: list[Sample]) -> Iterator[Finding]:
             and 2 * row.truncated > row.samples
             and score - worst < _HARDLY_ANY * (best - worst)
         ):
-            yield findings.CAP_TOO_SHORT.about(row.route_id, row.truncated, model=row.model_alias or "the model")
+            yield findings.CAP_TOO_SHORT.about(row.route_id, row.truncated, model=row.name)

@@ -61,6 +61,14 @@ _MESSAGES = {
         "estimates; the counts in tables and lists are rows"
     ),
     "unscored_samples": "left out {affected:sample} with no score, {truncated:,} of them truncated",
+    "runs_unclear files": (
+        "several files answer the same questions and do not name both a task and a model, so each is shown apart; "
+        "to name them yourself, give --field 'model=$file' or --field 'route=$file'"
+    ),
+    "runs_unclear pooled": (
+        "several files are taken as one run; if one is a re-run, map the samples' ids with --field custom_id=PATH, "
+        "and if each is one model's, give --field 'model=$file'"
+    ),
     "cap_too_short": (
         "the truncated samples of {model} score almost nothing, so the cap may leave it no room to answer; "
         "to have this task judged, set capped_by_design = false"

@@ -13,7 +13,7 @@ from audit.render.report import Report
 from audit.store.scoped import ScopedLogs
 
 _COLUMNS = (
-    Column("model_alias", "Model", "name"),
+    Column("_name", "Model", "name"),
     Column("samples", "Samples", "count"),
     Column("truncated", "Truncated", "count"),
     Column("score", "As run", "score"),
@@ -47,15 +47,11 @@ def present_scores(logs: ScopedLogs, rows: list[Score], left_out: list[Finding])
         logs.coverage(),
         found[0].next_command if found else None,
         judged=not is_blind,
-        footnote="The bounds give every truncated sample the worst score, or the best. With no cap is an estimate.",
+        footnote=_footnote(rows),
         task_charts=[
             TaskChart(task or "All samples", own[0].scale, [*map(_drawn, own)]) for task, own in tasks.items()
         ],
     )
-
-
-def _name(row: Score) -> str:
-    return row.model_alias or "the model"
 
 
 def _shown(row: Score) -> Row:
@@ -63,14 +59,16 @@ def _shown(row: Score) -> Row:
         "" if row.score_estimate is None else f"{'about ' * bool(row.truncated)}{score_words(row.score_estimate)}"
     )
     bounds = f"{score_words(row.score_low)} to {score_words(row.score_high)}" if row.truncated else ""
-    return as_row(row) | (
-        {"_estimate": "by design"} if row.capped_by_design else {"_estimate": estimate, "_bounds": bounds}
+    return (
+        as_row(row)
+        | {"_name": row.name}
+        | ({"_estimate": "by design"} if row.capped_by_design else {"_estimate": estimate, "_bounds": bounds})
     )
 
 
 def _drawn(row: Score) -> ModelScore:
     low, high = (row.score, row.score) if row.capped_by_design else (row.score_low, row.score_high)
-    return ModelScore(_name(row), row.score, low, high, row.score_estimate, row.curve)
+    return ModelScore(row.name, row.score, low, high, row.score_estimate, row.curve)
 
 
 def _likely(row: Score) -> float:
@@ -78,16 +76,18 @@ def _likely(row: Score) -> float:
 
 
 def _likely_passed(row: Score, task: Sequence[Score]) -> list[Score]:
-    return [other for other in task if other.model_alias in row.could_pass and _likely(other) < _likely(row)]
+    return [other for other in task if other.name in row.could_pass and _likely(other) < _likely(row)]
 
 
-def _urgency(row: Score, task: Sequence[Score]) -> tuple[bool, bool, float, float]:
+def _urgency(row: Score, task: Sequence[Score]) -> tuple[bool, bool, bool, float, float]:
     passed = _likely_passed(row, task)
-    return not (passed and max(task, key=_likely) is row), not passed, row.score - _likely(row), -row.may_cost
+    is_best = bool(passed) and max(task, key=_likely) is row
+    return not row.truncated, not is_best, not passed, -abs(row.score - _likely(row)), -row.may_cost
 
 
 def _doubt(row: Score, task: Sequence[Score]) -> str:
-    passed, text = _likely_passed(row, task), f"{_name(row)} scores {score_words(row.score)} as run"
+    passed, text = _likely_passed(row, task), f"{row.name} scores {score_words(row.score)} as run"
+    text += " (leaving out its truncated samples)" * bool(row.unscored)
     estimate = None if row.loops else row.score_estimate
     if row.truncated:
         how = f"up to {score_words(row.score_high)}" if estimate is None else f"about {score_words(estimate)}"
@@ -100,14 +100,14 @@ def _doubt(row: Score, task: Sequence[Score]) -> str:
             else ""
         )
         what = "may hide the best model" if max(task, key=_likely) is row else "may change the ranking"
-        return f"truncation {what}: {text}, against {score_words(rival.score)} for {_name(rival)}{own}."
+        return f"truncation {what}: {text}, against {score_words(rival.score)} for {rival.name}{own}."
     if row.could_pass:
         odds = "." if estimate is None else ", though that is not expected."
         passes = f"Within the bounds it could pass {listed(row.could_pass, 3)}{odds}"
         return f"truncation leaves the ranking in doubt: {text}. {passes}"
-    return f"truncation may lower a score: {text}" + (
-        f" (at most {score_words(row.score_high)})." if estimate is not None else "."
-    )
+    if row.unscored:
+        return f"truncation may flatter a score: {text} (at least {score_words(row.score_low)})."
+    return f"truncation may lower a score: {text}" + (f" (at most {score_words(row.score_high)})." if estimate else ".")
 
 
 def _rerun(row: Score) -> str | None:
@@ -157,5 +157,17 @@ def _reruns_used(rows: list[Score]) -> str | None:
 
 
 def _listing(logs: ScopedLogs, row: Score) -> str:
-    filters = (*(("--route", row.task) if row.task else ()), *(("--model", row.model_alias) if row.model_alias else ()))
-    return logs.command("records", *filters, "--unrecovered")
+    names = {"--route": row.task if row.task != row.file else None, "--model": row.model_alias}
+    filters = names | {"--where": row.file and f"source={row.file}"}
+    return logs.command(
+        "records", *(part for pair in filters.items() if pair[1] for part in pair if part), "--unrecovered"
+    )
+
+
+def _footnote(rows: list[Score]) -> str:
+    scales = dict.fromkeys("{:g} to {:g}".format(*row.scale) for row in rows)
+    return sentences(
+        f"The bounds give every truncated sample the worst score, or the best, on a scale of {' or '.join(scales)}.",
+        "With no cap is an estimate.",
+        "It needs finished samples with output tokens." if any(row.score_estimate is None for row in rows) else None,
+    )

@@ -38,7 +38,8 @@
 -- reads thought_units: thoughts_token_count usage_metadata.thoughts_token_count
 -- reads token_count: tokens
 -- reads score: reward correct is_correct acc exact_match
--- reads custom_id: doc_id sample_id question_id
+-- reads custom_id: doc_id sample_id question_id problem_id
+-- reads eval_task: task task_name benchmark dataset
 -- reads duration: duration
 -- reads sample_weight: {sampling}
 select * replace (

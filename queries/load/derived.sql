@@ -49,3 +49,11 @@ select * replace (
         and try_cast(token_count as integer) > 0, token_count, output_units) as output_units
 )
 from earlier
+
+-- query: eval_task
+-- An eval's task is its route. Under the same names, other logs keep a job's id or a prompt.
+select * replace (
+    coalesce(route_id, if(coalesce(score, custom_id) is not null, nullif(regexp_extract(eval_task, '^[\pL\pN_./:|+-]{1,60}$'), ''), null))
+        as route_id
+)
+from earlier

@@ -43,6 +43,7 @@ select
     if(action_scope is null and custom_id is not null and not route_is_model, nullif(route_id, '(no route)'), null) as task,
     coalesce(action_scope in (from placeholder_actions), false) as is_placeholder,
     score is not null as is_scored, max_output_units,
+    hash(route_id, model_alias, source_id, coalesce(max_output_units, 0)) in (from separate_runs(scope)) as is_separate_run,
     in_scope, input_units, bytes_emitted, stream_started, cache_hit,
     -- An id that spans a long time is a placeholder, and ties nothing together.
     action_scope is not null or (
@@ -82,6 +83,7 @@ with calls as (
         min(model) as model,
         min(task) as task,
         bool_or(is_scored) as is_scored,
+        bool_or(is_separate_run) as is_separate_run,
         coalesce(max(max_output_units), 0) as cap,
         bool_or(is_placeholder) as is_placeholder,
         bool_or(in_action) as in_action,
@@ -153,7 +155,7 @@ neighbours as (
         if(size is null, null, lead(step) over (partition by asker, size order by step)) as asked_again,
         lead(step) over (partition by asker order by step) as asked_next,
         lead(size) over (partition by asker order by step) as size_asked_next,
-        max((cap, is_good, step, place[1])) over (partition by asker) as roomiest,
+        max((cap, is_good, step, place[1])) filter (where not is_separate_run) over (partition by asker) as roomiest,
         bool_or(is_good) over later as good_follows,
         bool_or(is_good and size is null) over later as unsized_good_follows
     from query_table(calls)

@@ -24,7 +24,15 @@ from audit.store.sql import declarations, names_in, sql
 
 RECORD, RESPONSE, STREAM = "decision_record", "response", "stream"
 # The queries of load/derived.sql.
-DERIVED_FROM = ("error_message", "thought_units", "total_units", "duration", "sample_weight", "token_count")
+DERIVED_FROM = (
+    "error_message",
+    "thought_units",
+    "total_units",
+    "duration",
+    "sample_weight",
+    "token_count",
+    "eval_task",
+)
 # What a format can give besides the public fields.
 INNER_FIELDS = (
     *("labels", *USUAL_LABELS, "user", "outer_time", "response_id", "output_began", "logged_by", "reason_rewritten"),
@@ -76,13 +84,8 @@ def format_named(name: str) -> Format:
 def usual_names() -> dict[str, str]:
     """The field that each usual column name, squashed, stands for. Of two that read it, the later."""
     declared = (*formats()["openrouter"].paths.items(), *formats()[RECORD].paths.items())
-    named = {*FIELDS, *INNER_FIELDS} - {
-        "total_units",
-        "duration",
-        "sample_weight",
-        "token_count",
-        "score",
-    }  # any job has these
+    of_any_job = {"total_units", "duration", "sample_weight", "token_count", "score", "eval_task"}
+    named = {*FIELDS, *INNER_FIELDS} - of_any_job
     return {squashed(path): name for name, paths in declared for path in paths if name in named}
 
 
