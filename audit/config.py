@@ -22,6 +22,7 @@ ANY_TOOL = "*"
 PLACEHOLDER_REASON = "WHY IT CAN WAIT"  # in an offered waiver
 _LIMIT, _WINDOW = "max_output_tokens", "context_window"
 _STALE_AFTER_DAYS = 3  # so that a weekly job notices a dead exporter on its next run
+_MAPPABLE = (*FIELDS, "response_id")  # the provider's id ties two logs of one call together
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,8 @@ def with_reading(config: Config, fields: Iterable[str], input_format: str | None
         if not path:
             raise AuditError(f"--field {text!r} must be NAME=PATH, such as native_reason=meta.finish")
         is_label, name = name.startswith("labels."), SHORT_NAMES.get(name, name).removeprefix("labels.")
-        if not is_label and name not in FIELDS:
-            raise AuditError(f"--field: {not_one_of('field', name, (*FIELDS, 'labels.NAME'))}")
+        if not is_label and name not in _MAPPABLE:
+            raise AuditError(f"--field: {not_one_of('field', name, (*_MAPPABLE, 'labels.NAME'))}")
         given.setdefault((is_label, name), []).append(path)
     mapped, labels = dict(config.reading.fields), dict(config.reading.labels)
     for (is_label, name), paths in given.items():
@@ -160,7 +161,7 @@ def _config(document: TomlValue) -> Config:
     return Config(
         path=document.file,
         reading=Reading(
-            fields={name: _field_path(value) for name, value in section("fields", FIELDS).items()},
+            fields={name: _field_path(value) for name, value in section("fields", _MAPPABLE).items()},
             labels={name: _field_path(value) for name, value in section("labels").items()},
             log_tz=_zone(top["log_tz"]) if "log_tz" in top else "UTC",
             time_format=top["time_format"].text() if "time_format" in top else None,

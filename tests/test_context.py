@@ -255,3 +255,37 @@ def test_a_bare_count_of_tokens_shows_a_pile_only_where_there_is_nothing_else():
     assert routes(write("runs", [{"model": "m", "tokens": n} for n in lengths]))["m"]["suspected"] == 6
     totals = write("totals", [{"model": "m", "tokens": n, "finish_reason": "stop"} for n in lengths])
     assert routes(totals)["m"]["output_p50"] is None
+
+
+def test_init_ties_two_logs_by_the_providers_id_under_any_name_and_the_feature_beats_the_apis_path():
+    ids = [f"chatcmpl-{number:024d}" for number in range(60)]
+    gateway = [
+        call(n, request_id=f"gw-{n}", response_id=id, route_id="/v1/chat/completions") for n, id in enumerate(ids)
+    ]
+    app = [call(n, llm_ref=id, previous_response_id=ids[n - 1]) for n, id in enumerate(ids)]
+    logs = write("gateway.jsonl", gateway), write("app.jsonl", app)
+    assert audit("init", *logs).code == 0
+    assert pick(routes(*logs).values(), "route_id", "generations") == [("chat", 60)]
+
+
+def test_a_sample_does_not_say_that_a_request_was_never_answered():
+    rows = [call(n, "length", action_scope=f"a{n}", sample_rate=1) for n in range(30)]
+    log = write("log.jsonl", rows + [call(n, action_scope=f"a{n}", sample_rate=0.1) for n in range(30, 57)])
+    assert "upper bound" in report("records", log, "--unrecovered")["verdict"]
+    assert "never got" not in audit("review", log).out
+    assert routes(log)["chat"]["action_rate"] is None
+    assert "90.0% complete, 10.0% truncated" in audit("baseline", log, "--detail").out
+
+
+def test_a_route_that_is_capped_by_design_stays_out_of_a_tenants_rate():
+    tiny = [call(n, "length", route_id="classify", output_units=1, max_output_units=1, tenant="t") for n in range(50)]
+    log = write("log.jsonl", tiny + [call(n, tenant="t") for n in range(50, 80)])
+    assert pick(report("baseline", log, "--by", "tenant")["routes"], "generations", "truncated") == [(30, 0)]
+
+
+def test_one_token_calls_on_a_route_do_not_hide_its_fix():
+    def mixed(row, day, rng):
+        row["max_output_units"] = 1 if rng.random() < 0.5 else 400 if day > 10 else 2048
+
+    found = report("caps", write("log.jsonl", traffic(6000, change=mixed)))
+    assert pick(found["caps"], "suggested_cap") == [2048]

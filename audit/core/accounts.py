@@ -55,6 +55,7 @@ class Survey:
     name_paths: dict[str, int] = field(default_factory=dict)  # those that hold short names or ids, and how many
     number_paths: list[str] = field(default_factory=list)
     time_paths: list[str] = field(default_factory=list)
+    response_id_paths: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ def _detail_sections(groups: list[Group], rows: list[Row], name: Column) -> list
         Column("no_reason", "No reason", "count"),
         Column("mix", "States", "mix"),
     ]
-    mixes = [{"mix": group.states, **row} for group, row in zip(groups, rows, strict=True)]
+    mixes = [{"mix": group.mix, **row} for group, row in zip(groups, rows, strict=True)]
     sections = [Section(None, "How calls ended", mixes, endings)]
     lengths = [Column(f"output_{level}", level, "count") for level in ("p50", "p95", "p99")]
     if any(group.actions for group in groups):

@@ -91,7 +91,8 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
         yield cause_words(other)
     yield remedy_words(remedy)
     if other and other.action != remedy.action:
-        yield f"Some responses are stopped by something else. {cause_words(other)} {remedy_words(Remedy(other.action))}"
+        yield f"Some responses are stopped by something else. {cause_words(other)}"
+        yield remedy_words(Remedy(other.action)).replace("will not help", "will not help those")
     if row.hotspot:
         where, share, rate = row.hotspot
         only = ", so only that traffic needs the change" if share > 0.95 and remedy.cap and not remedy.slice else ""
@@ -102,7 +103,11 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
     if remedy.action == "go_back":
         yield f"It was lowered to {row.cap:,}."
     if remedy.action == "try":
-        need = f"A cap of {range_words(remedy.need)} tokens would probably just meet the target" if remedy.need else ""
+        need = (
+            f"A cap of {range_words(remedy.need)} tokens would probably just meet the target"
+            if remedy.need and not other
+            else ""
+        )
         need += ". " if remedy.basis == "model_limit" and need else "; the suggestion has a margin. " if need else ""
         wait = f", which is about {duration(needed / row.per_day * DAY)} of traffic" if row.per_day else ""
         yield (

@@ -73,7 +73,7 @@ def evidence(item: Incident) -> str:
     steps = ", and then to ".join(f"{tokens:,}" for tokens in (*cap.earlier, cap.new)[1:]) if cap else None
     return sentences(
         cause_words(item.cause),
-        cap and cap.is_partial and f"About {cap.share:.0%} of the calls have that cap.",
+        cap and cap.is_partial and f"About {cap.share_of_all:.0%} of the calls have that cap.",
         item.sole_tenant and f"Those calls are all for tenant {item.sole_tenant}.",
         came and f"It began with {came}.",
         steps and f"Later the cap went to {steps}.",

@@ -59,6 +59,7 @@ def _doubts(listing: Listing) -> list[Finding]:
             "with no action id (action_scope) for each request, retries cannot be told apart from new requests",
         ),
         (listing.without_sizes, "with no input size, retries cannot be told apart from later requests"),
+        (listing.in_a_sample, "these logs are a sample, which leaves out retries too"),
     )
     return [
         findings.RERUN_UPPER_BOUND(
@@ -81,7 +82,7 @@ def _verdict(listing: Listing, has_reasons: bool) -> str:
             (listing.from_cache, "came from a cache, which needs purging first"),
         )
         already = [f"{count:,} {what}" for count, what in marks if count]
-        bound = ", as an upper bound" if listing.without_ids or listing.without_sizes else ""
+        bound = ", as an upper bound" if _doubts(listing) else ""
         of_these = f" Of these, {', '.join(already)}." if already else ""
         return f"{counted(total, 'request')} to re-run{bound}.{of_these}"
     if listing.wanted.by_id:

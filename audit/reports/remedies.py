@@ -117,7 +117,11 @@ def range_words(need: tuple[int, int]) -> str:
 def _action(remedy: Remedy) -> str:
     text = _ACTIONS[remedy.action].format(**vars(remedy) | {"need": remedy.need and range_words(remedy.need)})
     most = remedy.must_stream_above
-    return sentences(text, most and f"Above {most:,}, Anthropic's SDK needs the call to stream, or to set a timeout.")
+    return sentences(
+        text,
+        most and f"Above {most:,}, Anthropic's SDK needs the call to stream, or to set a timeout.",
+        remedy.is_unchecked and "Check that the model allows that much.",
+    )
 
 
 def remedy_words(remedy: Remedy, alternative: str | None = None) -> str:

@@ -4,7 +4,7 @@
 -- reads timestamp: ts time created_at created start_time @timestamp datetime_utc request_time datetime
 -- reads timestamp: request_datetime
 -- reads request_id: id
--- reads response_id: response_id gen_ai.response.id
+-- reads response_id: response_id completion_id gen_ai.response.id
 -- reads action_scope: action_id
 -- reads route_id: route
 -- reads provider_family: provider gen_ai.provider.name gen_ai.system

@@ -49,7 +49,11 @@ from links join prints as mine on mine.row_id = taker join prints as theirs on t
 where mine.print <> theirs.print;
 
 -- query: gifts
--- One row per taker that gains something, with all its values as they are to be.
+-- One row per taker that gains something, with all its values as they are to be. Of routes, the lowest rank wins. The
+-- path of a provider's API names no feature, so it comes last.
+create or replace temp macro rank_of(route, rank) as
+    coalesce(rank, if(regexp_matches(route, '(chat/completions|v1/(completions|messages|responses))$'), 3, 1));
+
 create or replace temp table gifts as
 with offered as materialized (
     select taker, distance, is_same_call, place, {filled} from offers join records on records.rowid = giver
@@ -60,8 +64,8 @@ given as (
         taker,
         {nearest},
         {of_copies},
-        arg_min(route_id, (coalesce(route_rank, 1)::hugeint << 64) + place) as route_id,
-        min(coalesce(route_rank, 1)) filter (where route_id is not null) as route_rank,
+        arg_min(route_id, (rank_of(route_id, route_rank)::hugeint << 64) + place) as route_id,
+        min(rank_of(route_id, route_rank)) filter (where route_id is not null) as route_rank,
         arg_min(sample_weight, place) as sample_weight,
         min(coalesce(sample_weight, 1)) filter (where is_same_call) as weight_of_copies,
         arg_min(model_alias, place) filter (where distance = 0) as model_alias,
@@ -89,7 +93,7 @@ filled as (
     select
         taker,
         {coalesced},
-        (mine.route_id is null or given.route_rank < coalesce(mine.route_rank, 1)) and given.route_id is not null as is_renamed,
+        (mine.route_id is null or given.route_rank < rank_of(mine.route_id, mine.route_rank)) and given.route_id is not null as is_renamed,
         if(is_renamed, given.route_id, mine.route_id) as route_id,
         if(is_renamed, nullif(given.route_rank, 1), mine.route_rank)::tinyint as route_rank,
         case

@@ -113,12 +113,14 @@ def strata_of(logs: ScopedLogs, within: Sequence[scope.Dimension], times: Sequen
 def impacts(logs: ScopedLogs, sets: Sequence[Numbers], stand_for: Sequence[int]) -> list[Impact]:
     """The size of each set of rows, given by their ids, and by how many calls they ``stand_for``.
 
-    Users and requests to re-run are those in the log, since a sample cannot be scaled to them.
+    Users are those in the log, since a sample cannot be scaled to them. Nor does it show which requests recovered.
     """
     if not any(map(len, sets)):
         return [Impact(0) for _ in sets]
     calls = logs.kept("calls_of_sets", sets=as_json([np.unique(row_ids).tolist() for row_ids in sets]))
     rows = {row.pop("number"): row for row in logs.rows("impacts", calls=calls)}
+    if is_sampled(logs):
+        rows = {number: row | {"unrecovered": None} for number, row in rows.items()}
     if any(row["unrecovered"] is not None for row in rows.values()):
         listed = unrecovered_table(logs.within(since=None, until=None))
         for row in logs.rows("unrecovered_in_sets", calls=calls, unrecovered=listed):
@@ -132,6 +134,10 @@ def impacts(logs: ScopedLogs, sets: Sequence[Numbers], stand_for: Sequence[int])
         if (scale := stand_for[i] / row["answers"])
     }
     return [sizes.get(i, Impact(0)) for i in range(len(sets))]
+
+
+def is_sampled(logs: ScopedLogs) -> bool:
+    return any(kind.logged.weight > 1 for kind in logs.kinds)
 
 
 def unrecovered_table(logs: ScopedLogs, wanted: dict[str, object] | None = None) -> str:

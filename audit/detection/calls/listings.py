@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from audit.core.errors import AuditError, not_one_of
 from audit.core.rows import Row, StreamedRows
-from audit.detection.calls.fetch import unrecovered_table
+from audit.detection.calls.fetch import is_sampled, unrecovered_table
 from audit.endings.states import CAUSES, STATES, UNKNOWN
 from audit.store.database import as_json
 from audit.store.filters import parse_conditions
@@ -48,8 +48,9 @@ class Listing:
     reached_user: int = 0
     ran_tool: int = 0
     from_cache: int = 0
-    without_ids: int = 0  # these two count the requests that a retry may have recovered unseen
+    without_ids: int = 0  # these three count the requests that a retry may have recovered unseen
     without_sizes: int = 0
+    in_a_sample: int = 0
 
 
 def measure_records(logs: ScopedLogs, wanted: Wanted) -> Listing:
@@ -57,6 +58,7 @@ def measure_records(logs: ScopedLogs, wanted: Wanted) -> Listing:
     if wanted.unrecovered:
         arguments["unrecovered"] = unrecovered_table(logs, wanted.bound())
         relation, counts = "rerun_list", logs.rows("rerun_count", **arguments)[0]
+        counts |= {"without_ids": 0, "without_sizes": 0, "in_a_sample": counts["records"]} if is_sampled(logs) else {}
     elif wanted.by_id:
         relation, counts = "action_records", {"records": len(logs.rows("action_records", **arguments))}
     else:

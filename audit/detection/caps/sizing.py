@@ -26,6 +26,7 @@ _FEWEST_TO_ESTIMATE = 30
 # that misses.
 _CAUTION, _MARGIN, _LEAST_RAISE = 0.4, 1.65, 2.2
 _USUAL_INPUTS = 0.99  # some servers refuse a call whose input and cap together pass the window
+_ANY_MODEL_WRITES = 8192  # or nearly any
 _LASTING = 2 * DAY  # a fall in lengths is believed from then
 
 
@@ -43,6 +44,8 @@ class Sizing:
 
 def size_cap(calls: Calls, since: float, lowered: Episode | None, target: float, model_limit: int | None) -> Sizing:
     """``calls`` are counted for truncations, and their rate has held ``since``. ``lowered`` is a cap still in force."""
+    if (calls.caps != 1).any() and not (lowered and lowered.cap and lowered.cap.new == 1):
+        calls = calls.take(calls.caps != 1)  # a probe or a classifier needs no more room
     is_now = calls.between(since, math.inf)
     now, hit = calls.count(is_now), calls.take(is_now & calls.events & ~calls.fills_window)
     misses = wilson(now.events, now.calls)[0] > target
@@ -87,10 +90,12 @@ def _within_limits(remedy: Remedy, now: Calls, cap: int, need: int, model_limit:
     """No advice passes what the model can write, or what its window leaves. ``need`` has no margin."""
     window = commonest(now.windows[now.events] if now.events.any() else now.windows)
     inputs = now.inputs[now.windows == window]
-    room = max(window - int(np.quantile(inputs, _USUAL_INPUTS)), 1) if window else math.inf
+    is_lenient = (is_past(now.inputs + now.caps, window) & (now.windows == window) & (now.lengths > 0)).any()
+    room = max(window - int(np.quantile(inputs, 0.5 if is_lenient else _USUAL_INPUTS)), 1) if window else math.inf
     most = min(room, model_limit or math.inf)
     if (remedy.cap or 0) <= most or (most < cap and most < room):  # the present cap shows that the limit is out of date
-        return remedy
+        may_be_refused = not model_limit and (remedy.cap or 0) > max(_ANY_MODEL_WRITES, now.caps.max(initial=0))
+        return replace(remedy, is_unchecked=remedy.action == "try" and bool(may_be_refused))
     if remedy.action not in ("raise", "try"):
         return replace(remedy, cap=int(most), basis="model_limit")
     action = remedy.action if need <= most else "over_window" if most == room else "over_model_limit"

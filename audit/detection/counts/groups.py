@@ -47,6 +47,7 @@ class Group:
         bool, "Whether over 5% of the reasons are missing, unmapped or unreadable, or the logger drops truncations."
     ]
     traffic: Count  # the truncations and responses that its rows stand for
+    mix: dict[str, int]  # the calls of each state that its rows stand for
     share_without_reason: float
     capped_by_design: Annotated[bool, "Whether the route's truncations are intended, and so left out of totals."] = (
         False
@@ -59,7 +60,7 @@ class Group:
     output_p99: Annotated[int | None, "Its 99th percentile."] = None
     actions: Annotated[int | None, "User actions, where the log names them."] = None
     actions_truncated: Annotated[int | None, "Those with a truncated attempt."] = None
-    action_rate: Annotated[float | None, "Their share. Retries do not inflate it."] = None
+    action_rate: Annotated[float | None, "Their share. Retries do not inflate it. Null in a sampled log."] = None
     may_have_changed: bool = False
     probes: int = 0
     suspected_calls: float = 0  # that those rows stand for
@@ -107,10 +108,12 @@ def _grouped(logs: ScopedLogs, by: Sequence[Dimension], *, with_suspects: bool) 
     columns, values = columns_of(by)
     parts = ", ".join(f"key_part({column})" for column in columns)
     key, source = (f"concat_ws(chr(31), {parts})", "nameable") if with_suspects else ("route_id", "classified")
+    # Routes that are capped by design stay out of any group that they would share with others.
+    is_mixed = BY_ROUTE[0] not in by and any(kind.route_id not in logs.dataset.capped_by_design for kind in logs.kinds)
     statement = (
         f"select {key} as group_key, kind, epoch_us(timestamp) // 3600000000 as hour, output_units, is_probe, "
         f"if(action_scope is null, null, hash(action_scope)) as action_hash{', suspected' if with_suspects else ''} "
-        f"from {source}($scope) where in_scope"
+        f"from {source}($scope) where in_scope{' and not is_by_design' * is_mixed}"
     )
     return logs.dataset.library.keep(statement, scope=logs.dataset.bound(logs.scope), **values)
 
@@ -150,6 +153,7 @@ def _group(by: Sequence[Dimension], counted: Row, spread: float, unread: dict[st
         rate_high=None if is_lower_bound else high,
         rate_is_lower_bound=is_lower_bound,
         traffic=Count(round(hit), round(total)),
+        mix={state: round(sum(weighted[cause] for cause in own)) for state, own in CAUSES_OF.items()},
         share_without_reason=weighted["not_logged"] / max(total, 1),
     )
 
@@ -186,7 +190,8 @@ def _details(
         source = {"grouped": _grouped(logs, BY_ROUTE, with_suspects=False)}
     for row in logs.rows("counted_actions" if source else "tallied_actions", **source):
         key, truncated = row.pop("group_key"), row["actions_truncated"]
-        details[key] |= row | {"action_rate": None if groups[key].rate is None else truncated / row["actions"]}
+        is_unknown = groups[key].rate is None or groups[key].traffic.calls != groups[key].generations  # or sampled
+        details[key] |= row | {"action_rate": None if is_unknown else truncated / row["actions"]}
     return details
 
 

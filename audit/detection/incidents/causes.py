@@ -49,6 +49,7 @@ class Remedy:
     basis: str | None = None  # observed, previous_cap, extrapolated or model_limit
     need: tuple[int, int] | None = None  # the range of the cap that would just meet the target
     window: int | None = None  # the model's context window, if that is what leaves no room
+    is_unchecked: bool = False  # the cap is large, and the model's limit is unknown
     parameter: str = "max_tokens"  # the provider's name for the cap
     must_stream_above: int | None = None  # if the calls do not stream, and the provider's SDK would refuse this cap
     was_too_low: bool = False  # the previous cap missed the target too

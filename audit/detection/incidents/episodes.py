@@ -22,7 +22,8 @@ class LoweredCap:
     old: int | None
     new: int
     is_logged: bool
-    share: float  # of the slice's requests
+    share: float  # of the slice's requests that show which cap is in force
+    share_of_all: float
     passed: float  # the share of earlier responses that finished above the new cap
     requested: int | None = None  # a higher cap that the calls still ask for
     earlier: tuple[int, ...] = ()  # the caps between the old and the new

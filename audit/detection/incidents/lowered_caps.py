@@ -156,7 +156,9 @@ def _with_cap(calls: Calls, limit: _Limit, episode: Episode, share: float) -> Ep
     else:
         old = next((cap for cap in _commonest(before.lengths[before.events]) if cap > limit.tokens), None)
     requested = None if limit.is_logged else commonest(calls.caps[found.after & limit.low]) or None
-    return replace(episode, cap=LoweredCap(old, limit.tokens, limit.is_logged, share, float(passed), requested))
+    of_all = share * float(np.mean((limit.low | limit.high)[found.after])) if limit.is_logged and len(after) else share
+    cap = LoweredCap(old, limit.tokens, limit.is_logged, share, of_all, float(passed), requested)
+    return replace(episode, cap=cap)
 
 
 def _is_a_new_callers_cap(calls: Calls, limit: _Limit, episode: Episode) -> bool:

@@ -55,6 +55,7 @@ def candidates_in(logs: ScopedLogs, surveys: Sequence[Survey]) -> Candidates:
     wanted = {"timestamp", "max_output_units"} if "native_reason" in known else found.keys() - {"route_id"}
     times = next(({"timestamp": survey.time_paths[0]} for survey in surveys if survey.time_paths), {})
     found = {name: path for name, path in (times | found).items() if name in {*wanted, "timestamp"} - known.keys()}
+    found |= _unread_response_id(logs, surveys)
     taken = {path for name, path in (known | found).items() if name != "request_id"}
     counts = {path: count for survey in surveys for path, count in survey.name_paths.items() if path not in taken}
     # A first sample may not yet show a second release, so one value rules out only a path with no telling name.
@@ -63,6 +64,17 @@ def candidates_in(logs: ScopedLogs, surveys: Sequence[Survey]) -> Candidates:
     is_complete = all(name in known | found for name in ("input_units", "output_units", "max_output_units"))
     numbers = [] if is_complete else list(dict.fromkeys(numbers))[:_MOST_NUMBERS]
     return Candidates(known, found, [*names, *[ROOT] * filled["span"]], numbers, not filled["named_route"])
+
+
+def _unread_response_id(logs: ScopedLogs, surveys: Sequence[Survey]) -> dict[str, str]:
+    """A log that has an id of its own may hold the provider's too, under any name."""
+    flat = {
+        it.name: it.paths for it in logs.dataset.sources if it.format == "decision_record" and "request_id" in it.paths
+    }
+    for it in surveys:
+        if it.name in flat and len(it.response_id_paths) == 1 and it.response_id_paths[0] not in flat[it.name].values():
+            return {"response_id": it.response_id_paths[0]}
+    return {}
 
 
 def propose(logs: ScopedLogs, candidates: Candidates) -> Proposal:

@@ -17,6 +17,7 @@ from audit.ingest.load.general.finder import Finder
 from audit.ingest.load.paths import PLAIN_KEY, opened
 from audit.ingest.open.documents import Document
 from audit.ingest.open.layouts import OpenedFile
+from audit.ingest.open.pairs import RESPONSE_ID
 
 _ROWS, _CALLS = 200, 400
 _PRIVATE = re.compile(
@@ -74,6 +75,7 @@ def survey(file: OpenedFile, sample: list[Document], config: Config) -> Survey:
         name_paths={path: len({*listed}) for path, listed in usable.items() if _may_be_names(path, listed)},
         number_paths=[path for path, listed in usable.items() if all(map(_is_count, listed))],
         time_paths=[path for path, listed in usable.items() if all(map(_is_time, listed))],
+        response_id_paths=[path for path, listed in usable.items() if _are_response_ids(path, listed)],
     )
     proposed = _proposed({path: listed for path, listed in values.items() if is_name(path)}, config)
     return _tried(found, proposed, file, sample, config) if proposed else found
@@ -127,6 +129,13 @@ def _is_hidden(path: str, private: set[str | None]) -> bool:
 def _may_be_names(path: str, values: list[object]) -> bool:
     is_short = all(type(it) in (str, int) and len(text := str(it)) <= 100 and text.count(" ") <= 2 for it in values)
     return is_short and not re.search(r"key|token|secret|passw|auth|cookie|signature", path, re.I)
+
+
+def _are_response_ids(path: str, values: list[object]) -> bool:
+    is_another_calls = re.search("prev|parent|prior|last|first|reply|orig|retry", path, re.I) or len(
+        {*values}
+    ) < 0.9 * len(values)
+    return not is_another_calls and all(RESPONSE_ID.fullmatch(str(value)) for value in values)
 
 
 def _is_count(value: object) -> bool:
