@@ -72,6 +72,10 @@ def waiver(rule, more="", expires="2999-01-01"):
     return f'[[waivers]]\nrule = "{rule}"\nreason = "known"\nexpires = {expires}\n{more}\n'
 
 
+def going_on(found):
+    return [item for item in found["attention"] if item["status"] != "ended"]
+
+
 def accepted(item):
     return item["waiver"].replace("WHY IT CAN WAIT", "known")
 
@@ -112,13 +116,18 @@ def test_the_opening_gives_the_cost_and_the_worst_problem():
     )
     assert cost == f"They went to {users} of {everyone} users, and cost ${0.02 * len(hit):.2f} to generate"
     assert problems == "1 problem needs attention"
-    assert re.fullmatch(r"It is on chat: \d+\.\d% of responses are truncated, up from 0\.\d+%", worst)
+    assert re.fullmatch(
+        r"It is on chat: \d+\.\d% of responses are truncated, up from 0\.\d+% \(\d+ of .* since .*\)", worst
+    )
     assert fix == "What to do about it: Set max_tokens back to 2,048."
 
 
 def test_a_gateway_that_accepts_cuts_is_still_to_fix_when_they_end():
     logged(rows_of(accepted_cuts))
-    assert pick(review(FIRST)["attention"], "findings") == [["rate_rose", "high_rate", "rule_violated"]]
+    assert pick(review(FIRST)["attention"], "findings", "severity") == [
+        (["rate_rose", "high_rate", "rule_violated"], "alert"),
+        (["rule_violated"], "note"),  # the week before's item, which is now part of the first
+    ]
     last = review(THIRD)
     assert items(last) == [("chat", "open", "alert"), ("chat", "ended", "warning")]
     assert "Accept by allowlist" in last["attention"][0]["remedy"]
@@ -177,10 +186,10 @@ def test_a_stale_log_gets_no_all_clear():
 )
 def test_the_offered_waiver_silences_its_item_alone_and_lasts(story, config):
     logged(rows_of(story), rows_of(tight, "other", 500))
-    (item,) = [item for item in review(FIRST, config)["attention"] if item["route_id"] == "chat"]
+    (item,) = [item for item in going_on(review(FIRST, config)) if item["route_id"] == "chat"]
     for until in (FIRST, SECOND):
         found = review(until, config + accepted(item))
-        assert [(item["route_id"], bool(item["waived"])) for item in found["attention"]] == [
+        assert [(item["route_id"], bool(item["waived"])) for item in going_on(found)] == [
             ("other", False),
             ("chat", True),
         ]

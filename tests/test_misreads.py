@@ -202,7 +202,7 @@ def test_an_output_file_keeps_its_mode():
         ("azure/eu/GPT-4.1", "gpt-4.1"),
         ("openai:gpt-4.1", "gpt-4.1"),
         ("gpt-4.1-mini", None),
-        ("ft:gpt-4.1:acme:x", None),
+        ("ft:gpt-4.1:acme:x", "gpt-4.1"),
         ("bedrock/us.anthropic.claude-sonnet-4-20250514-v1:0", "claude-sonnet-4"),
         ("claude-sonnet-4@20250514", "claude-sonnet-4"),
         ("claude-sonnet-4-5", None),

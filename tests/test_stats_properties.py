@@ -97,7 +97,8 @@ groups = st.builds(answers, st.floats(0.001, 1), tallies(st.tuples(few, few).fil
 @given(st.lists(groups, min_size=1, max_size=3), lengths, lengths, st.floats(1e-9, 1, exclude_max=True))
 def test_a_larger_cap_cuts_less_and_costs_more(parts, one, other, target):
     curve, (small, large) = survival.Survival(parts), sorted((one, other))
-    assert 1 <= curve.estimated_cap(target) <= curve.estimated_cap(target / 2) <= 100 * curve.longest
+    assert 1 <= curve.need(target) <= curve.need(target / 2)
+    assert is_ordered(*(curve.need(target, guess) for guess in (survival.LOW, survival.LIKELY, survival.HIGH)))
     rates = [rate for cap in (large, small) if (rate := curve.truncation_rate(cap)) is not None]
     assert is_ordered(0, *rates, 1)
     assert is_ordered(1, curve.mean_length(small), curve.mean_length(large), large)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from zoneinfo import ZoneInfo
 
+from audit.core.counts import Count
 from audit.core.phrases import counted, listed, percent
 from audit.core.rows import Row
 from audit.core.times import from_epoch, spoken
-from audit.detection.calls.arrays import Count
 from audit.detection.caps.advice import Growth
 from audit.detection.counts.suspects import Suspects
 from audit.detection.counts.unmapped import Unmapped

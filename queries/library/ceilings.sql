@@ -158,11 +158,13 @@ with totals as not materialized (
 ),
 
 stops as (
-    select model_alias, total as size, count(*) as stopped, count(distinct output_units // 4) as lengths
+    select model_alias, total as size
     from totals join endings using (kind)
     where is_truncated and not is_cached and output_units < coalesce(0.98 * max_output_units, 1e9)
     group by all
-    having stopped >= 3 and (lengths >= 3 or (size >= 256 and (bit_count(size) = 1 or size % 4096 = 0)))
+    having count(*) >= 3 and (count(distinct output_units // 4) >= 3 or (size >= 256 and (bit_count(size) = 1 or size % 4096 = 0)))
+    union
+    select model_alias, size from full_windows join endings using (route_model)
 )
 
 select model_alias, max(size) as size

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.core.counts import Count
 from audit.core.times import DAY
 from audit.detection.calls.metrics import Metric
 from audit.endings.states import CAUSES, GENERATED, UNKNOWN
@@ -137,16 +138,6 @@ class Calls:
 
     def count(self, among: Flags) -> "Count":
         return Count(int(np.count_nonzero(self.events & among)), int(np.count_nonzero(among)))
-
-
-@dataclass(frozen=True)
-class Count:
-    events: int
-    calls: int
-
-    @property
-    def rate(self) -> float:
-        return self.events / max(self.calls, 1)
 
 
 @dataclass(frozen=True)

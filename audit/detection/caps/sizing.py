@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from audit.core.counts import Count
 from audit.core.times import DAY
-from audit.detection.calls.arrays import Calls, Count, Numbers, commonest
+from audit.detection.calls.arrays import Calls, Numbers, commonest
 from audit.detection.incidents.causes import Remedy, limit_other_than, loops
 from audit.detection.incidents.change_points import changes_in
 from audit.detection.incidents.episodes import Episode

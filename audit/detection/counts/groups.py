@@ -8,9 +8,9 @@ from typing import Annotated
 
 import numpy as np
 
+from audit.core.counts import Count
 from audit.core.errors import AuditError
 from audit.core.rows import Row, as_row
-from audit.detection.calls.arrays import Count
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE, unread_shares
 from audit.detection.counts.suspects import measure_suspects
 from audit.endings.states import CAUSES, CAUSES_OF, GENERATED, INTERRUPTED, UNKNOWN

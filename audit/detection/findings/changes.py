@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from audit.core import findings
+from audit.core.counts import Count
 from audit.core.findings import Finding
-from audit.detection.calls.arrays import Count
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE
 from audit.detection.incidents.analysis import Analysis, Series
 from audit.detection.incidents.gaps import gaps_in

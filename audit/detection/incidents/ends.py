@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from audit.core.counts import Count
 from audit.core.times import Event
-from audit.detection.calls.arrays import Calls, Condition, Count, Numbers, Slice
+from audit.detection.calls.arrays import Calls, Condition, Numbers, Slice
 from audit.detection.incidents.change_points import Moment
 from audit.detection.incidents.coincidences import events_at, versions_arriving
 from audit.detection.incidents.episodes import Episode, Sides, sides

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from audit.core.counts import Count
 from audit.core.times import DAY
-from audit.detection.calls.arrays import Calls, Condition, Count, Slice
+from audit.detection.calls.arrays import Calls, Condition, Slice
 from audit.detection.incidents.change_points import Moment
 from audit.stats.changepoints import refine_onset
 from audit.stats.stretches import Flags, rise

@@ -9,9 +9,10 @@ from typing import Annotated
 
 import numpy as np
 
+from audit.core.counts import Count
 from audit.core.rows import Severity
 from audit.core.times import DAY, HOUR, Event, from_epoch
-from audit.detection.calls.arrays import RELEASE, TENANT, Calls, Condition, Count, Numbers, Rate, as_where, commonest
+from audit.detection.calls.arrays import RELEASE, TENANT, Calls, Condition, Numbers, Rate, as_where, commonest
 from audit.detection.calls.fetch import Impact
 from audit.detection.calls.metrics import Metric
 from audit.detection.incidents.causes import Cause, Remedy

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from audit.core.counts import Count
 from audit.core.times import DAY
-from audit.detection.calls.arrays import Count
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE
 from audit.detection.counts.groups import Group
 from audit.detection.incidents.analysis import analyse

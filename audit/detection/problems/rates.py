@@ -7,8 +7,9 @@ from typing import Annotated
 import numpy as np
 
 from audit.core import findings
+from audit.core.counts import Count
 from audit.core.findings import Finding
-from audit.detection.calls.arrays import Calls, Count, Slice, as_where
+from audit.detection.calls.arrays import Calls, Slice, as_where
 from audit.detection.calls.hotspots import high_slices
 from audit.detection.calls.metrics import TRUNCATED
 from audit.detection.counts.groups import Group
