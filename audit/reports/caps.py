@@ -112,7 +112,7 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
         wait = f", which is about {duration(needed / row.per_day * DAY)} of traffic" if row.per_day else ""
         yield (
             f"The full length of a truncated response is unknown. {need}"
-            f"To confirm it, run `audit caps` again after {needed:,} responses at that cap{wait}."
+            f"To confirm it, run `audit caps` again after {needed:,} responses at the new cap{wait}."
         )
     if remedy.action in ("keep", "too_few") or (remedy.action, remedy.basis) == ("no_cap", "extrapolated"):
         yield (

@@ -130,9 +130,10 @@ def _in_doubt(doubtful: list[Score], tasks: dict[str | None, list[Score]]) -> It
     yield f"On {top.task}, {text}" if top.task else text[0].upper() + text[1:]
     yield _rerun(top)
     if doubtful[1:]:
-        yield f"{counted(len(doubtful) - 1, 'other score is', 'other scores are')} in doubt too."
+        others = [row.name + (f" on {row.task}" if row.task else "") for row in doubtful[1:]]
+        yield f"Also in doubt: {listed(others, 3)}."
     if fine := [task for task, own in tasks.items() if task and not any(row.is_in_doubt for row in own)]:
-        yield f"It does no harm on {listed(fine)}."
+        yield f"Truncation does no harm on {listed(fine)}."
 
 
 def _all_clear(rows: list[Score], is_blind: bool) -> Iterator[str]:
@@ -169,5 +170,6 @@ def _footnote(rows: list[Score]) -> str:
     return sentences(
         f"The bounds give every truncated sample the worst score, or the best, on a scale of {' or '.join(scales)}.",
         "With no cap is an estimate.",
-        "It needs finished samples with output tokens." if any(row.score_estimate is None for row in rows) else None,
+        any(row.score_estimate is None for row in rows) and "It needs finished samples with output tokens.",
+        any(row.capped_by_design for row in rows) and "By design means that the task's short cap is intended.",
     )
