@@ -220,3 +220,20 @@ def test_the_page_draws_each_model_and_keeps_its_name_as_text():
     assert page.count("the score that it would have had at each smaller cap") == 2
     assert "&lt;b&gt;middle" in page
     assert "<b>middle" not in page
+
+
+@pytest.mark.parametrize(
+    ("names", "is_eval", "routes"),
+    [
+        (("maths", "code"), True, {"maths", "code"}),
+        (("chat", "digest"), False, {"chat", "digest"}),
+        (("Word problems", "Code golf"), True, {"middle"}),  # words may be a prompt, so the line is commented out
+    ],
+)
+def test_init_names_the_task_whether_or_not_it_is_read_unasked(names, is_eval, routes):
+    gone = ("route_id",) if is_eval else ("route_id", "correct", "doc_id")
+    rows = without(MIDDLE, *gone, task=names[0]) + without(run("middle", usual=3000), *gone, task=names[1])
+    log = write("results.jsonl", random.Random(0).sample(rows, len(rows)))
+    roles = json.loads(audit("init", log, "--format", "json").out)["roles"]
+    assert ("route", "task") in pick(roles, "role", "path")
+    assert set(pick(report("baseline", log)["routes"], "route_id")) == routes

@@ -49,7 +49,8 @@ def candidates_in(logs: ScopedLogs, surveys: Sequence[Survey]) -> Candidates:
     }
     filled = logs.rows("fields_filled")[0]
     known = {name: path for name, path in known.items() if filled.get(name, True)}
-    known |= {"route_id": known.get("endpoint", "")} if filled["route_id"] and "route_id" not in known else {}
+    task = known.pop("eval_task", "")  # where it did not become the route, it is a candidate like any other
+    known |= {"route_id": known.get("endpoint", task)} if filled["route_id"] and "route_id" not in known else {}
     found = {name: path for survey in surveys for name, path in survey.proposed_fields.items()}
     # A route is judged by its values. Where the calls were found unaided, only a missing time or cap is added.
     wanted = {"timestamp", "max_output_units"} if "native_reason" in known else found.keys() - {"route_id"}
