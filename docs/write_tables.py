@@ -9,10 +9,11 @@ from audit.core.accounts import FileOutcome
 from audit.core.fields import FIELDS
 from audit.core.findings import DECLARED, Finding
 from audit.core.rows import meanings
-from audit.detection import comparisons, scores
+from audit.detection import comparisons
 from audit.detection.calls import hotspots
 from audit.detection.caps import advice
 from audit.detection.counts import groups, unmapped
+from audit.detection.evals import scores
 from audit.detection.findings.rules import rules
 from audit.detection.gateway import shadow, violations
 from audit.detection.incidents import at_a_time, measures, timeline

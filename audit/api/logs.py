@@ -186,7 +186,7 @@ class Logs:
 
     def scores(self) -> Report:
         """Did truncation change my eval's result?"""
-        from audit.detection.scores import measure_scores
+        from audit.detection.evals.scores import measure_scores
         from audit.reports.scores import present_scores
 
         return self._finished(present_scores(self._logs, *measure_scores(self._logs)))

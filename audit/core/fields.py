@@ -73,6 +73,7 @@ FIELDS = {
     "sample_weight": Field("weight", "The calls that the row stands for, in a sampled log. Null means one."),
     "score": Field("score", "An eval sample's score: a number, or true or false."),
 }
+ROOT_NAME = "$root"  # as a path: the name of a trace's outermost span
 USUAL_LABELS = ("tenant", "release", "environment")  # read unasked
 SHORT_NAMES = {field.short_name: name for name, field in FIELDS.items() if field.short_name}
 DERIVED_NAMES = ("state", "cause", "source", "day", "hour", "hour_of_day", "week", "weekday")  # for --by and --where

@@ -46,6 +46,11 @@ def squashed(key: str) -> str:
     return re.sub(r"[\W_]", "", key.lower())
 
 
+def to_two_digits(estimate: float) -> int:
+    """More would claim too much."""
+    return int(float(f"{estimate:.2g}"))
+
+
 def score_words(score: float) -> str:
     return f"{score:,.2f}" if abs(score) < 10 else f"{score:,.1f}"
 

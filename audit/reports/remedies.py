@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from audit.core.fields import short_name
-from audit.core.phrases import percent, sentences
+from audit.core.phrases import percent, sentences, to_two_digits
 from audit.detection.calls.arrays import Condition, as_where
 from audit.detection.incidents.causes import Cause, Remedy
 from audit.render.names import slice_words
@@ -109,8 +109,7 @@ def cause_words(cause: Cause) -> str:
 
 
 def range_words(need: tuple[int, int]) -> str:
-    """To two digits, since more would claim too much."""
-    low, high = (int(float(f"{tokens:.2g}")) for tokens in need)
+    low, high = map(to_two_digits, need)
     return f"{low:,} to {high:,}" if low < high else f"about {high:,}"
 
 

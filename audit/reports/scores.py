@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from audit.core import findings
 from audit.core.charts import ModelScore, TaskChart
 from audit.core.findings import Finding
-from audit.core.phrases import counted, listed, percent, score_words, sentences
+from audit.core.phrases import counted, listed, percent, score_words, sentences, to_two_digits
 from audit.core.rows import Row, as_row, meanings
-from audit.detection.scores import COSTLY, Score
+from audit.detection.evals.samples import grouped
+from audit.detection.evals.scores import COSTLY, Score
 from audit.render.content import Column, Section
 from audit.render.report import Report
 from audit.store.scoped import ScopedLogs
@@ -23,7 +24,7 @@ _COLUMNS = (
 
 
 def present_scores(logs: ScopedLogs, rows: list[Score], left_out: list[Finding]) -> Report:
-    tasks = {task: [row for row in rows if row.task == task] for task in dict.fromkeys(row.task for row in rows)}
+    tasks = grouped(rows, lambda row: row.task)
     doubtful = sorted((row for row in rows if row.is_in_doubt), key=lambda row: _urgency(row, tasks[row.task]))
     found = [
         findings.SCORE_IN_DOUBT(
@@ -119,7 +120,7 @@ def _rerun(row: Score) -> str | None:
     again = f"Run its {counted(row.truncated, 'truncated sample')} again"
     if row.rerun_cap is None or row.rerun_output_units is None:
         return f"{again} with a larger cap, if the model allows one."
-    tokens = int(float(f"{row.rerun_output_units:.2g}"))
+    tokens = to_two_digits(row.rerun_output_units)
     size = f"{tokens / 1e6:g}M" if tokens >= 1e6 else f"{tokens:,}"
     return f"{again} with a cap of {row.rerun_cap:,}, for about {size} output tokens."
 

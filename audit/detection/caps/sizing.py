@@ -15,7 +15,7 @@ from audit.endings.states import FINISHED
 from audit.stats.at_cap import falls_short, is_at, is_past
 from audit.stats.intervals import wilson
 from audit.stats.stretches import Flags, odds_ratio
-from audit.stats.survival import HIGH, LOW, Survival
+from audit.stats.survival import HIGH, LIKELY, LOW, Survival
 
 DEFAULT_TARGET = 0.001
 NOTHING_TO_DO = ("enough", "keep", "no_cap", "by_design")
@@ -60,11 +60,14 @@ def size_cap(calls: Calls, since: float, lowered: Episode | None, target: float,
     own &= (~calls.is_retry | (calls.is_retry[own].mean() > 0.5)) & (calls.caps != 1)
     looping = loops(calls)  # no cap would hold a loop, so the other responses are sized
     curve = _curve(calls.take(own & ~looping))
-    remedy = Remedy("log_tokens") if curve is None else _sized(curve, cap, now, misses, target)
-    if curve and curve.total >= _FEWEST_TO_ESTIMATE:
+    needs = (
+        [curve.need(target, it) for it in (LOW, LIKELY, HIGH)] if curve and curve.total >= _FEWEST_TO_ESTIMATE else []
+    )
+    remedy = Remedy("log_tokens") if curve is None else _sized(curve, needs, cap, now, misses, target)
+    if needs:
         least = (cap or 0) + 1 if misses and not looping.any() else 1
-        remedy = replace(remedy, need=(max(curve.need(target, LOW), least), max(curve.need(target, HIGH), least)))
-        remedy = _within_limits(remedy, calls.take(is_now), cap or 0, max(curve.need(target), least), model_limit)
+        low, likely, high = (max(need, least) for need in needs)
+        remedy = _within_limits(replace(remedy, need=(low, high)), calls.take(is_now), cap or 0, likely, model_limit)
     if old and misses:  # someone changed it, so the first fix is to undo that
         before = calls.count(calls.caps == old)
         was_too_low = wilson(before.events, before.calls)[0] > target
@@ -161,15 +164,15 @@ def _present_start(seconds: Numbers, flags: Flags, lasting: float) -> int:
     return 0
 
 
-def _sized(curve: Survival, cap: int | None, now: Count, misses: bool, target: float) -> Remedy:
+def _sized(curve: Survival, needs: list[int], cap: int | None, now: Count, misses: bool, target: float) -> Remedy:
     smallest = curve.smallest_cap(target)
     if smallest is not None and (not cap or smallest > cap):
         return Remedy("raise" if cap else "no_cap", cap=rounded(smallest), basis="observed")
     if smallest is not None and cap and not misses:  # if it misses, the newest responses say otherwise
         return Remedy("enough", cap=min(rounded(smallest), cap), basis="observed")
-    if curve.total < _FEWEST_TO_ESTIMATE:
+    if not needs:
         return Remedy("too_few")
-    estimate = rounded(_MARGIN * curve.need(target) ** (1 - _CAUTION) * curve.need(target, HIGH) ** _CAUTION)
+    estimate = rounded(_MARGIN * needs[LIKELY] ** (1 - _CAUTION) * needs[HIGH] ** _CAUTION)
     if not misses and not cap:
         return Remedy("no_cap", cap=estimate, basis="extrapolated")
     if not misses and cap and (estimate <= cap or now.events <= max(target * now.calls, 1)):

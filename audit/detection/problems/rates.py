@@ -39,9 +39,7 @@ class AgainstPast:
 def high_rate_findings(analysis: Analysis, period: Period, routes: Sequence[Group]) -> Iterator[Finding]:
     """The slices that are far above the rest of their route; and the route, if it has no `max_rate` and is high."""
     has_past = any(times[0] < period.seconds[0] for times in analysis.times)
-    for route in (route for route in routes if route.truncated and route.route_id in analysis.routes):
-        if route.capped_by_design:
-            continue
+    for route in (it for it in routes if it.truncated and it.route_id in analysis.routes and not it.capped_by_design):
         name, max_rate = route.route_id, analysis.logs.config.route(route.route_id).max_rate
         calls = analysis.routes[name]
         calls = calls.take(calls.span((period.since - PAST).timestamp(), period.seconds[1])).counted(
@@ -54,9 +52,9 @@ def high_rate_findings(analysis: Analysis, period: Period, routes: Sequence[Grou
         limits: dict[Slice, float] = dict.fromkeys(high_slices(searched), max(max_rate or 0, _HIGH_IN_A_SLICE))
         for slice, limit in (limits | ({(): HIGH_RATE} if max_rate is None else {})).items():
             count = calls.count(is_now & calls.members(slice)) if slice else route.traffic
-            if _is_above(
-                calls, slice, count if slice or count.calls == route.generations else calls.count(is_now), limit
-            ) or (not slice and (route.rate_low or 0) > limit):
+            # A sample's estimated totals would overstate the evidence.
+            evidence = count if slice or count.calls == route.generations else calls.count(is_now)
+            if _is_above(calls, slice, evidence, limit) or (not slice and (route.rate_low or 0) > limit):
                 is_new = not slice and has_past and bool(is_now.all())
                 found = findings.HIGH_RATE.about(
                     name, count.events, count=count, limit=max_rate or HIGH_RATE, variant="new" if is_new else None

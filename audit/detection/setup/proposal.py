@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from audit.core.accounts import Survey
-from audit.core.fields import SHORT_NAMES
+from audit.core.fields import ROOT_NAME, SHORT_NAMES
 from audit.detection.calls.arrays import Calls, Numbers, commonest, joined
 from audit.detection.calls.fetch import fetch_calls
 from audit.detection.calls.metrics import TRUNCATED
@@ -15,7 +15,6 @@ from audit.detection.setup.roles import ROLES, Role, has_a_role_name, roles_of
 from audit.stats.at_cap import is_at
 from audit.store.scoped import ScopedLogs
 
-ROOT = "$root"
 _MOST_NAMES, _MOST_NUMBERS = 60, 25
 _SHORT_CAP, _FEWEST_CALLS = 128, 30  # for a route that may be capped by design: a title, but no answer
 
@@ -64,7 +63,7 @@ def candidates_in(logs: ScopedLogs, surveys: Sequence[Survey]) -> Candidates:
     numbers = [path for survey in surveys for path in survey.number_paths if path not in taken]
     is_complete = all(name in known | found for name in ("input_units", "output_units", "max_output_units"))
     numbers = [] if is_complete else list(dict.fromkeys(numbers))[:_MOST_NUMBERS]
-    return Candidates(known, found, [*names, *[ROOT] * filled["span"]], numbers, not filled["named_route"])
+    return Candidates(known, found, [*names, *[ROOT_NAME] * filled["span"]], numbers, not filled["named_route"])
 
 
 def _unread_response_id(logs: ScopedLogs, surveys: Sequence[Survey]) -> dict[str, str]:
@@ -120,11 +119,7 @@ def _numbers(calls: Calls, path: str) -> Numbers:
 def _intended_cap(calls: Calls) -> int | None:
     """A short cap that most responses have always reached."""
     cap = commonest(calls.lengths[calls.events]) or commonest(calls.caps)
-    is_constant = (
-        np.mean(is_at(calls.caps, cap) if calls.caps.any() else calls.lengths <= cap + 2) > 0.99
-        if len(calls)
-        else False
-    )
-    return (
-        cap if len(calls) >= _FEWEST_CALLS and is_constant and cap <= _SHORT_CAP and calls.events.mean() > 0.5 else None
-    )
+    if len(calls) < _FEWEST_CALLS or cap > _SHORT_CAP or calls.events.mean() <= 0.5:
+        return None
+    has_it = is_at(calls.caps, cap) if calls.caps.any() else calls.lengths <= cap + 2
+    return cap if np.mean(has_it) > 0.99 else None

@@ -15,7 +15,7 @@ from audit.ingest.open.documents import parse_json
 from audit.ingest.open.lines import Entries, entries_in
 from audit.ingest.open.reprs import parse_repr
 
-FILE_NAME, ROOT_NAME = "$file", "$root"  # of a trace's outermost span
+FILE_NAME = "$file"
 EVERY = "*"
 Steps = tuple[str, ...]
 # A key may itself be private data, such as an address or an API key. Only keys made of plain words are shown.

@@ -116,9 +116,8 @@ def insert(format: Format, text: TextFields, reading: Reading, filled: Collectio
             labels[name] = f"{text.bind(name)}::varchar", f"coalesce(as_name({value}){usual})"
         else:
             given[name] = f"coalesce(nullif({value}, ''), {given[name]})"
-            given["route_rank"] = (
-                f"if({value} <> '', '0', route_rank::varchar)" if name == "route_id" else given["route_rank"]
-            )
+            if name == "route_id":
+                given["route_rank"] = f"if({value} <> '', '0', route_rank::varchar)"
     given["labels"] = "null::map(varchar, varchar)"
     if "labels" in text.columns:
         given["labels"] = "as_labels(logged_labels(labels))"

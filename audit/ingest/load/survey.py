@@ -47,6 +47,9 @@ _WORDS_OF_ANY_JOB = frozenset({
     "completed", "complete", "success", "done", "failed", "error", "cancelled", "canceled", "timeout", "other",
     "unknown", "in_progress", "queued", "incomplete", "aborted", "abort", "finished", "end",
 })  # fmt: skip
+_NAMES_ANOTHER_CALL = re.compile("prev|parent|prior|last|first|reply|orig|retry", re.IGNORECASE)
+# A date with its hour, or seconds to nanoseconds since 1970. No duration is that long.
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:.*|(1[4-9]|2[01])\d{8}(\d{3}){0,3}(\.\d+)?")
 _SURELY_KNOWN = 0.8
 
 
@@ -132,10 +135,8 @@ def _may_be_names(path: str, values: list[object]) -> bool:
 
 
 def _are_response_ids(path: str, values: list[object]) -> bool:
-    is_another_calls = re.search("prev|parent|prior|last|first|reply|orig|retry", path, re.I) or len(
-        {*values}
-    ) < 0.9 * len(values)
-    return not is_another_calls and all(RESPONSE_ID.fullmatch(str(value)) for value in values)
+    is_its_own = not _NAMES_ANOTHER_CALL.search(path) and len({*values}) >= 0.9 * len(values)
+    return is_its_own and all(RESPONSE_ID.fullmatch(str(value)) for value in values)
 
 
 def _is_count(value: object) -> bool:
@@ -143,13 +144,7 @@ def _is_count(value: object) -> bool:
 
 
 def _is_time(value: object) -> bool:
-    """A date with its hour, or seconds to nanoseconds since 1970. No duration is that long."""
-    return (
-        re.fullmatch(
-            r"\d{4}-\d\d-\d\d[T ]\d\d:.*|1[4-9]\d{8}(\d{3}){0,3}(\.\d+)?|2[01]\d{8}(\d{3}){0,3}(\.\d+)?", str(value)
-        )
-        is not None
-    )
+    return _TIME.fullmatch(str(value)) is not None
 
 
 def _proposed(values: dict[str, list[object]], config: Config) -> dict[str, str]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from audit.config import FieldPath, Reading
-from audit.core.fields import USUAL_LABELS
+from audit.core.fields import ROOT_NAME, USUAL_LABELS
 from audit.core.phrases import squashed
 from audit.core.rows import Row
 from audit.endings.bodies import Body
@@ -17,7 +17,7 @@ from audit.ingest.load.formats import BODY, Format
 from audit.ingest.load.general.finder import Frame, Match, mapped_values
 from audit.ingest.load.general.reasons import from_flag, maps_a_flag
 from audit.ingest.load.general.streams import Folded
-from audit.ingest.load.paths import EVERY, FILE_NAME, PLAIN_KEY, ROOT_NAME, Found, segments
+from audit.ingest.load.paths import EVERY, FILE_NAME, PLAIN_KEY, Found, segments
 
 # The fields that a call inherits from an object around it. That object's id, tokens and error are not inherited.
 _SHARED = (

@@ -1,11 +1,10 @@
 """An eval's scores as run, and what truncation may have done to them and to the ranking."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 
@@ -16,14 +15,20 @@ from audit.core.findings import Finding
 from audit.detection.calls.arrays import Numbers, commonest
 from audit.detection.caps.sizing import DEFAULT_TARGET
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE
+from audit.detection.evals.samples import (
+    Sample,
+    grouped,
+    is_dropped_when_truncated,
+    latest_answers,
+    named_by_file,
+    pooled_runs,
+)
 from audit.detection.findings.quality import wrong_types
 from audit.detection.incidents.causes import is_a_loop
 from audit.stats.at_cap import is_past
 from audit.stats.scores import expected_share
 from audit.stats.survival import Survival
 from audit.store.scoped import ScopedLogs
-
-Key = TypeVar("Key")
 
 COSTLY = 0.02  # of the score's range
 _FEWEST_FINISHED = 5  # with lengths, for an estimate
@@ -33,26 +38,6 @@ _MOST_TIMES = 8  # the present cap
 _AMPLE = 131_072  # few models write more
 _USUAL_TOPS = (1, 5, 10, 100)  # of a scale
 _POINTS = 40
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A row of `eval_samples`."""
-
-    route_id: str
-    model_alias: str | None
-    source_id: int
-    has_no_task: bool
-    question: int | None
-    score: float | None
-    is_truncated: bool
-    failed: bool
-    is_unknown: bool
-    is_separate: bool  # its run answers questions that another had finished, under no name that ties the two
-    length: int
-    output: int
-    cap: int
-    file: str | None = None  # where that stands in for its task or its model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,19 +89,19 @@ class Score:
 def measure_scores(logs: ScopedLogs) -> tuple[list[Score], list[Finding]]:
     """Task by task, the best first; and what was left out."""
     samples, wrong = logs.typed(Sample, "eval_samples"), list(wrong_types(logs.dataset.sources, {"score"}))
-    named = _named_by_file(samples, {source.source_id: source.name for source in logs.dataset.sources})
+    named = named_by_file(samples, {source.source_id: source.name for source in logs.dataset.sources})
     rows, unscored, doubts = [], list[Sample](), [findings.RUNS_UNCLEAR.about(variant="files")] * (named != samples)
-    for task, in_task in _grouped(named, lambda it: it.file if it.has_no_task else it.route_id).items():
+    for task, in_task in grouped(named, lambda it: it.file if it.has_no_task else it.route_id).items():
         scale, own_rows = _scale([it.score for it in in_task if it.score is not None]), []
-        for answers in _grouped(in_task, lambda it: (it.route_id, it.model_alias, it.file)).values():
-            latest = _latest(answers)
-            is_dropped_when_truncated = _is_dropped_when_truncated(latest)
-            is_used = [it.score is not None or (it.is_truncated and is_dropped_when_truncated) for it in latest]
+        for answers in grouped(in_task, lambda it: (it.route_id, it.model_alias, it.file)).values():
+            latest = latest_answers(answers)
+            keeps_unscored = is_dropped_when_truncated(latest)
+            is_used = [it.score is not None or (it.is_truncated and keeps_unscored) for it in latest]
             unscored += [it for it, used in zip(latest, is_used, strict=True) if not used]
             if any(it.score is not None for it in latest):
                 replaced = sum(not it.failed for it in answers) - sum(not it.failed for it in latest)
                 own_rows.append(_score(logs, [*compress(latest, is_used)], task, scale, replaced))
-                doubts += _pooled(latest)
+                doubts += pooled_runs(latest)
         rows += _ranked(own_rows)
     if not rows:
         raise AuditError(
@@ -126,53 +111,11 @@ def measure_scores(logs: ScopedLogs) -> tuple[list[Score], list[Finding]]:
     return rows, [*wrong[:1], *doubts[:1], *_left_out(rows, unscored)]
 
 
-def _grouped(samples: Iterable[Sample], key: Callable[[Sample], Key]) -> dict[Key, list[Sample]]:
-    groups: dict[Key, list[Sample]] = {}
-    for it in samples:
-        groups.setdefault(key(it), []).append(it)
-    return groups
-
-
-def _named_by_file(samples: list[Sample], files: dict[int, str]) -> list[Sample]:
-    """Where several files answer the same questions, each stands in for the task, or else the model, that it lacks."""
-    runs = _grouped((it for it in samples if it.is_separate), lambda it: (it.route_id, it.model_alias))
-    split = {key for key, own in runs.items() if len({it.source_id for it in own}) > 1}
-    return [replace(it, file=files[it.source_id]) if (it.route_id, it.model_alias) in split else it for it in samples]
-
-
-def _pooled(samples: list[Sample]) -> Iterator[Finding]:
-    """Several files in one row, which may be a run and its re-run, or two models."""
-    first, caps = samples[0], {it.cap for it in samples}
-    may_differ = first.model_alias is None or (len(caps) > 1 and any(it.is_truncated for it in samples))
-    if first.question is None and may_differ and len({it.source_id for it in samples}) > 1:
-        yield findings.RUNS_UNCLEAR.about(variant="pooled")
-
-
 def _scale(scores: list[float]) -> tuple[float, float]:
     """The worst score and the best. Nobody need have reached the best, so it is the next usual one."""
     least, most = min(scores, default=0), max(scores, default=1)
     best = next((top for top in _USUAL_TOPS if top >= most), most)
     return 1 if least >= 1 and 1 < best <= 10 else min(least, 0), best
-
-
-def _is_dropped_when_truncated(samples: list[Sample]) -> bool:
-    """Some harnesses score only what finished. Their mean is then too high."""
-    unscored = [it.is_truncated for it in samples if it.score is None]
-    return 2 * sum(unscored) > max(len(unscored), sum(it.is_truncated for it in samples))
-
-
-def _latest(samples: list[Sample]) -> list[Sample]:
-    """One model's samples, less those that were run again. An eval may also ask each question several times."""
-    kept = [it for it in samples if it.question is None]
-    asked = _grouped((it for it in samples if it.question is not None), lambda it: it.question).values()
-    untroubled = [len(own) for own in asked if not any(it.is_truncated or it.failed for it in own)]
-    usual = commonest(np.array(untroubled)) or min(map(len, asked), default=0)
-    for own in asked:
-        at_one_cap = max(Counter(it.cap for it in own).values())
-        count = min(at_one_cap, max(usual, sum(not (it.is_truncated or it.failed) for it in own)))
-        count = len(own) if all(it.is_separate for it in own) else count
-        kept += sorted(own, key=lambda it: (not it.failed, it.cap, not it.is_truncated))[len(own) - count :]
-    return kept
 
 
 def _score(

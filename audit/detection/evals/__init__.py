@@ -1,0 +1,1 @@
+"""Did truncation change an eval's result?"""
