@@ -92,7 +92,9 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
     yield remedy_words(remedy)
     if other and other.action != remedy.action:
         yield f"Some responses are stopped by something else. {cause_words(other)}"
-        yield remedy_words(Remedy(other.action)).replace("will not help", "will not help those")
+        yield remedy_words(Remedy(other.action, parameter=remedy.parameter)).replace(
+            "will not help", "will not help those"
+        )
     if row.hotspot:
         where, share, rate = row.hotspot
         only = ", so only that traffic needs the change" if share > 0.95 and remedy.cap and not remedy.slice else ""
