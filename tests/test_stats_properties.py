@@ -63,6 +63,23 @@ def test_spikes_are_apart_and_hold_what_they_claim(tally, searches):
 
 
 @seeded
+@given(st.sampled_from([2, 4, 8, 10, 16, 50, 64]), st.integers(0, 3), st.sampled_from([3000, 100_000]), st.booleans())
+def test_lengths_that_are_counted_in_blocks_show_a_cap_only_where_one_acts(step, seed, calls, is_even):
+    rng = np.random.default_rng(seed)
+    needs = rng.integers(1, 2000, calls) if is_even else rng.lognormal(6.5, 0.7, calls).astype(int)
+    logged = -(-needs // step) * step
+
+    def caps_in(lengths, share_truncated=0.0):
+        length, count = np.unique(lengths, return_counts=True)
+        cut = rng.binomial(count, share_truncated)
+        return [spike.cap for spike in ceilings.find_spikes(length, count - cut, cut, 20)]
+
+    assert caps_in(logged) == []
+    assert caps_in(np.minimum(logged, 1024)) == [1024]
+    assert calls < 100_000 or not is_even or caps_in(logged, 0.04) in ([], [2000], [2048])
+
+
+@seeded
 @given(counts, st.floats(0, 1e9))
 def test_a_higher_count_is_no_likelier(count, expected):
     assert is_ordered(0, ceilings.chance_of(2 * count, expected), ceilings.chance_of(count, expected), 1)

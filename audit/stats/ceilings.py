@@ -13,6 +13,7 @@ BEYOND_CHANCE = 1e-3
 _SURE = 14.0  # log likelihood ratio: about one chance in ten million, for any one length
 _SURE_AT_A_ROUND_NUMBER = 8.0
 _MOST_CANDIDATES, _MANY_LENGTHS = 40, 12
+_ON_STEPS = 0.85  # of the gaps between lengths; a cap between two steps makes two others
 _MOST_EDGES = 64  # lengths tried as each edge of a spike
 _LONG_RUN, _SHORT_RUN = 0.5, 0.8  # where a smooth run starts, as a share of its spike's length
 
@@ -42,8 +43,8 @@ def find_spikes(lengths: Counts, finished: Counts, truncated: Counts, searches: 
     """
     seen = finished + truncated > 0
     lengths, finished, truncated = lengths[seen], finished[seen], truncated[seen]
-    histogram = _Histogram(lengths, finished + truncated)
-    truncations = _Histogram(lengths, truncated)
+    step = _step(lengths)
+    histogram, truncations = _Histogram(lengths, finished + truncated, step), _Histogram(lengths, truncated, step)
     reach = np.where(lengths >= 100, np.maximum(lengths // 100, 2), 0)
     scores = np.maximum(histogram.surprise(lengths, lengths), histogram.surprise(lengths - reach // 2, lengths))
     candidates = np.flatnonzero((scores >= _SURE_AT_A_ROUND_NUMBER / 2) | (truncated > 0))
@@ -84,16 +85,24 @@ def shortest_significant_run(in_spike: int, longer: int) -> int:
     return max(math.ceil(math.log(1e-4 / (longer + 1)) / math.log(in_spike / (in_spike + longer))), 3)
 
 
-def _side(highest: Counts | int) -> Counts:
-    """How many lengths, on either side of a range, make its background."""
-    side: Counts = np.maximum(np.asarray(highest) // 8, 8)
-    return side
+def _step(lengths: Counts) -> int:
+    """Some logs round their counts, or count in blocks. The gaps that this leaves make no length a spike."""
+    gaps = np.diff(lengths)
+    if len(gaps) < _MANY_LENGTHS:
+        return 1
+    usual = int(np.bincount(np.minimum(gaps, 1024)).argmax())
+    return usual if np.mean(gaps % usual == 0) >= _ON_STEPS else 1
 
 
 class _Histogram:
-    def __init__(self, lengths: Counts, counts: Counts) -> None:
-        self.lengths = lengths[counts > 0]
+    def __init__(self, lengths: Counts, counts: Counts, step: int) -> None:
+        self.lengths, self.step = lengths[counts > 0], step
         self.running = np.concatenate([[0], np.cumsum(counts[counts > 0])])
+
+    def side(self, highest: Counts | int) -> Counts:
+        """How many lengths, on either side of a range, make its background."""
+        side: Counts = np.maximum(np.asarray(highest) // 8, max(8, 2 * self.step)) // self.step * self.step
+        return side
 
     def between(self, lowest: Counts | int, highest: Counts | int) -> Counts:
         start = np.searchsorted(self.lengths, lowest)
@@ -110,12 +119,12 @@ class _Histogram:
 
     def background(self, lowest: Counts | int, highest: Counts | int) -> tuple[Counts, Counts]:
         """The count on the busier side of a range, and the width that it was taken over."""
-        side = _side(highest)
+        side = self.side(highest)
         return np.maximum(self.between(lowest - side, lowest - 1), self.between(highest + 1, highest + side)), side
 
     def surprise(self, lowest: Counts, highest: Counts) -> NDArray[np.float64]:
         """Binomial log likelihood ratio for a range being at least twice as dense as its background."""
-        inside, width = self.between(lowest, highest), highest - lowest + 1
+        inside, width = self.between(lowest, highest), highest - lowest + self.step
         outside, side = self.background(lowest, highest)
         total, share = np.maximum(inside + outside, 1), width / (width + side)
         ratio = inside * np.log(np.maximum(inside, 1) / (total * share))
@@ -132,7 +141,7 @@ def _best_ranges(places: Counts, reach: Counts, histogram: _Histogram) -> tuple[
     lows, highs = histogram.lengths[first], histogram.lengths[last]
     inside, width = histogram.running[last + 1] - histogram.running[first], highs - lows + 1
     # A background that may be too low is cheap to count, and leaves only a few ranges to score in full.
-    side, least_side = _side(highs), _side(lengths)[:, None, None]
+    side, least_side = histogram.side(highs), histogram.side(lengths)[:, None, None]
     outside = np.maximum(histogram.between(lows - least_side, lows - 1), histogram.between(highs + 1, highs + side))
     place, high, low = np.nonzero((width <= reach[:, None, None] + 1) & (inside * side >= 2 * outside * width))
     scores = np.zeros(inside.shape)
@@ -182,7 +191,8 @@ def _spike_in(
     truncations_gather = truncated >= max(fewest, min(truncations.running[-1] / 10, 20)) or (
         truncated > 0 and at_the_top and roundness(cap) > 0
     )
-    is_scattered = truncated < 3 * (highest - lowest + 1) * np.divide(*truncations.background(lowest, highest))
+    width = highest - lowest + histogram.step
+    is_scattered = truncated < 3 * width * np.divide(*truncations.background(lowest, highest))
     sure = (_SURE_AT_A_ROUND_NUMBER if roundness(cap) >= 2 else _SURE) + math.log(searches)
     is_spike = score >= sure and count >= 3 and cap >= SMALLEST_CEILING
     if not (truncations_gather and not is_scattered) and not (
@@ -190,7 +200,7 @@ def _spike_in(
     ):
         return None
     outside, side = histogram.background(lowest, highest)
-    expected = float((outside + 0.5) / side * (highest - lowest + 1))
+    expected = float((outside + 0.5) / side * width)
     return Spike(cap, lowest, highest, count - truncated, truncated, expected)
 
 
