@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from audit.store.database import Database
+from audit.store.database import Database, as_json
 from audit.store.sql import identifier, sql
-from audit.store.tables import COPIED, FILLED, INHERITED
+from audit.store.tables import COPIED, FILLED, INHERITED, RECORD_COLUMNS
 
 _CHANGEABLE = (*FILLED, "kind")
 
@@ -13,7 +13,7 @@ def fill(database: Database, *, can_be_undone: bool) -> None:
     """Fill the gaps of each taker in the table `links`."""
     if not database.fetch(_statement("offers"))[0]["Count"]:
         return
-    database.execute(_statement("gifts"))
+    database.execute(_statement("gifts"), can_be_undone=can_be_undone)
     gains = database.fetch(_statement("gains"))[0]
     if names := [name for name in _CHANGEABLE if gains[name]]:  # in a load, a column with no value cannot be set
         database.execute(_statement("take", [*names, *["own"] * can_be_undone]))
@@ -21,7 +21,8 @@ def fill(database: Database, *, can_be_undone: bool) -> None:
 
 def give_back(database: Database) -> None:
     """Leave each record as it was logged."""
-    database.execute(_statement("give_back"))
+    types = as_json({name: RECORD_COLUMNS[name] for name in _CHANGEABLE})
+    database.execute(_statement("give_back", _CHANGEABLE), types=types)
 
 
 def has_changed_what_was_stored(database: Database) -> bool:
@@ -48,5 +49,4 @@ def _statement(name: str, taken: Iterable[str] = ()) -> str:
         coalesced=each("coalesce(mine.{0}, given.{0}) as {0}", (*INHERITED, *COPIED)),
         gains=each("bool_or(gifts.{0} is distinct from records.{0}) as {0}", _CHANGEABLE),
         taken=each("{0} = gifts.{0}", taken),
-        given_back=each("{0} = own.{0}", _CHANGEABLE),
     )

@@ -24,6 +24,9 @@ RECORD_COLUMNS = {
     "logged_by": "varchar",  # a program that is known to lose or rewrite reasons
     "route_rank": "tinyint",  # 0 if the user mapped the route, 2 for a stand-in such as a service's name, else null
     "is_call": "boolean",  # false for a span that is kept only for what its calls inherit. It is marked as a copy
+    # The values that were logged, if the record has taken others: a source can then leave, and its fields with it.
+    # They are JSON, since each null in a struct would take as long to store as a value.
+    "own": "varchar",
 }
 # What a record can take from another that is linked to it: see queries/store/context.sql.
 INHERITED = ("user_key", "action_scope", "policy_class")
@@ -33,8 +36,6 @@ COPIED = (
 )
 _BY_OWN_RULES = ("route_id", "route_rank", "labels", "sample_weight", "model_alias", "max_output_units")
 FILLED = (*INHERITED, *COPIED, *_BY_OWN_RULES, "input_units", "output_units", "reasoning_units")
-# The values that were logged, if the record has taken others. A source can then leave, and its fields with it.
-RECORD_COLUMNS["own"] = f"struct({', '.join(f'{identifier(it)} {RECORD_COLUMNS[it]}' for it in (*FILLED, 'kind'))})"
 
 
 def create_tables(database: Database) -> None:

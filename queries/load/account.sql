@@ -28,18 +28,10 @@ set enable_optimistic_write = true;
 select distinct source_id from records where (is_doubtful or misread > 0) and source_id in (select unnest($source_ids));
 
 -- query: number_rows
--- Give each record of $source_ids its row's number. Loads keep file order, and a parallel scan cannot count.
-update records
-set position = numbered.position
-from (
-    -- A running count with FILTER takes quadratic time.
-    select
-        rowid as row_id,
-        sum(opens_row::integer) over (partition by source_id order by rowid rows unbounded preceding) as position
-    from records
-    where position is null and source_id in (select unnest($source_ids))
-) as numbered
-where records.rowid = numbered.row_id;
+-- Give each flat row of $source_ids its number. They lie in file order, and a parallel scan cannot count.
+update records set position = rowid - first_row + 1
+from (select source_id, min(rowid) as first_row from records where source_id in (select unnest($source_ids)) group by all) as files
+where records.source_id = files.source_id;
 
 -- query: doubtful
 -- The rows that the general reader must read again. One row for each of $source_ids that has any.

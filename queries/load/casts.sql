@@ -342,10 +342,11 @@ create or replace temp macro as_weight(x) as case when x is not null then [
     printf('%.3g', greatest(rate, 1 / rate))::double for rate in [try_cast(x as double)] if rate between 1e-6 and 1e6
 ][1] end;
 
+create or replace temp macro has_bracket(x) as contains(x, '{') or contains(x, '(') or contains(x, '[');
+
 -- Whether the general reader would look for a call inside this value: it is an object, or text that opens like one.
 create or replace temp macro may_hold_a_call(x) as case
-    when strlen(x) < 8 then false
-    when contains(x, '{') or contains(x, '(') or contains(x, '[')
+    when has_bracket(x) and strlen(x) >= 8
         then regexp_matches(x, '^\s*("?[\[{(]|[A-Za-z_][\w.]*\(|\w+=|:|(data|event|id|retry):)')
             and regexp_matches(x, '["'']\s*:|\w=|\w: ')
     else false

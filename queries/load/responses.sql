@@ -4,7 +4,6 @@
 -- query: of_records
 select
     * replace (coalesce(timestamp, outer_time) as timestamp),
-    true as opens_row,
     case when native_reason is null and other_reason is null and coalesce(model_alias, route_id) <> ''
         then output_units <> '' or http_status[1] in ('4', '5') or not means_no_error(error_code)
     end as needs_no_reason
@@ -46,6 +45,5 @@ select * replace (
     coalesce(choice, if(body.choices is null, null, item.choice::varchar)) as choice,
     if(body.is_embedding, 'false', is_call::varchar) as is_call
 ),
-    place = 0 as opens_row,
     null::boolean as needs_no_reason
 from choices

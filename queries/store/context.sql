@@ -116,8 +116,8 @@ filled as (
         several.request_id is not null as has_choices,
         coalesce(mine.output_units, if(has_choices, null, given.output_units)) as output_units,
         coalesce(mine.reasoning_units, if(has_choices, null, given.reasoning_units)) as reasoning_units,
-        coalesce(mine.own, struct_pack({logged})) as own,
-        struct_pack({logged}) as before
+        struct_pack({logged}) as before,
+        if($can_be_undone, coalesce(mine.own, to_json(before)::varchar), null) as own
     from given
     join records as mine on mine.rowid = taker
     left join given_labels using (taker)
@@ -130,7 +130,7 @@ kinded as (
         (route_id, provider_family, model_alias, sample_weight, sign(output_units)) is not distinct from
             (before.route_id, before.provider_family, before.model_alias, before.sample_weight, sign(before.output_units)),
         before.kind,
-        hash(own.kind, route_id, provider_family, model_alias, sample_weight, sign(output_units))
+        hash(before.kind, route_id, provider_family, model_alias, sample_weight, sign(output_units))
     ) as kind
     from filled
 )
@@ -147,7 +147,9 @@ update records set {taken} from gifts where records.rowid = taker;
 
 -- query: give_back
 -- Undo every taking.
-update records set {given_back}, own = null where own is not null;
+update records set {taken}, own = null
+from (select rowid as row_id, unnest(from_json(own, $types)) from records where own is not null) as gifts
+where records.rowid = row_id;
 
 -- query: refilled
 -- One row if any stored record in `touched` now has other values.

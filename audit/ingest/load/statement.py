@@ -26,7 +26,6 @@ _ACCOUNT = ("source_id", "kind", "is_doubtful", "misread")
 _EVIDENCE = (
     "position",
     "is_call",
-    "opens_row",
     "reason_rewritten",
     "response_id",
     "output_began",
@@ -129,7 +128,7 @@ def insert(format: Format, text: TextFields, reading: Reading, filled: Collectio
     more = f"given_labels([{', '.join(entries)}], {is_any})" if labels else "null::map(varchar, varchar)"
     tried, typed, misread = _casts([name for name in FIELDS if name in filled])
     typed += [f"null::{FIELDS[name].type} as {name}" for name in FIELDS if name not in filled]
-    carried = "source_id, position, span, opens_row, is_odd, needs_no_reason"
+    carried = "source_id, position, span, is_odd, needs_no_reason"
     responses = reduce(
         lambda earlier, step: f"with earlier as (\n{earlier}\n) from (\n{step}\n)", selects(format, text)
     )

@@ -13,13 +13,12 @@ from audit.store.database import Database
 from audit.store.sql import identifier
 from audit.store.tables import RECORD_COLUMNS
 
-# A load needs the last three to account for every row. A store never holds them.
+# A load needs the last two to account for every row. A store never holds them.
 _COLUMNS = RECORD_COLUMNS | {
     "is_doubtful": "boolean",  # the general reader must read its row again
-    "opens_row": "boolean",  # false for a row's second and later choices
     "misread": "bigint",  # one bit per field of the wrong type, in the order of FIELDS; and the three of `date_order`
 }
-_UNLESS_FILLED = {"is_copy": "false", "is_call": "true", "opens_row": "true"}
+_UNLESS_FILLED = {"is_copy": "false", "is_call": "true"}
 _TEXT_PER_TABLE_BYTE = 3  # in a log with no prompts; one with prompts has too few rows for the choice to matter
 
 

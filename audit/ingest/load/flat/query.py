@@ -37,6 +37,7 @@ class _Query:
         self.text = text = TextFields({}, {"source_id": "source_id"})
         self._odd: list[str] = []
         self._other_reasons: list[str] = []
+        self._searched: list[str] = []
         # A log's keys could clash with the names of later steps, so each column is renamed at once.
         self._columns = {key: f'"column {i}"' for i, key in enumerate(plan.shape)}
         shaped = [
@@ -57,8 +58,10 @@ class _Query:
                 for value in self._leaves(steps)
             ]
             if name not in unwanted and values:
-                text.columns[name] = _first_filled(values)
+                text.columns[name] = _first_filled([*dict.fromkeys(values)])
         odd = [test for key, name in self._columns.items() for test in self._tests(name, plan.shape[key])]
+        # One look at all of a row's text spares most rows a look at each value.
+        odd.append(f"if(has_bracket(searched), {_any([f'may_hold_a_call({it})' for it in self._searched])}, false)")
         if source == STRICT:  # this also uses every column, as the strict read needs
             odd.append(" and ".join(f"{name} is null" for name in self._columns.values()))
         text.columns["is_odd"] = _any(["has_odd_shape", *odd, *self._other_formats()])
@@ -66,7 +69,8 @@ class _Query:
             text.columns["other_reason"] = f"coalesce({', '.join(self._other_reasons)})"
         text.steps = {
             "file_rows": sql(f"load/read:{source}"),
-            "shaped": f'select "audit source id" as source_id, {", ".join(shaped)} from file_rows',
+            "renamed": f'select "audit source id" as source_id, {", ".join(shaped)} from file_rows',
+            "shaped": f"select *, concat({', '.join(['null', *self._searched])}) as searched from renamed",
         }
 
     def _shaped(self, key: str, column: str, source: str) -> str:
@@ -129,6 +133,8 @@ class _Query:
                     f"list_contains({self.text.bind(sorted(shape.only))}, lower({value}))" if shape.only else "false"
                 )
                 yield f"{value} is not null and not {allowed}"
+            elif shape.is_searched and not (shape.is_log_line or depth):
+                self._searched.append(value)
             elif shape.is_searched:
                 yield f"{'line_' if shape.is_log_line else ''}may_hold_a_call({value})"
 
