@@ -46,7 +46,7 @@ def open_dataset(
         both = "give paths or --db, not both; add files to a store with `audit ingest`"
         raise AuditError(both if db else "name the logs to read (files, folders or -), or a store with --db")
     if db:
-        return _open_store(workspace, db, config, strict)
+        return _open_store(workspace, db, config, strict, needs)
     # The readers are slow to import, and a report on a store needs none.
     from audit.ingest.load.loader import Loader
     from audit.ingest.load.survey import survey
@@ -79,7 +79,7 @@ def open_dataset(
     )
 
 
-def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> Opened:
+def _open_store(workspace: Workspace, db: str, config: Config, strict: bool, needs: Needs) -> Opened:
     workspace.progress.begin("Counting")
     store = StoreFile(db, workspace.resources)
     workspace.closing.callback(store.close)
@@ -94,7 +94,8 @@ def _open_store(workspace: Workspace, db: str, config: Config, strict: bool) -> 
     found = [] if store.is_finished else [findings.UNFINISHED_INGEST(message)]
     found += unread_findings([*store.unread.values()], db)
     found += read_differently([source.name for source in read_otherwise(store, config.reading)])
-    return Opened(Dataset(store.database, sources, config, is_derived=store.is_up_to_date), found)
+    dataset = Dataset(store.database, sources, config, is_derived=store.is_up_to_date, counts_actions=needs.actions)
+    return Opened(dataset, found)
 
 
 def _saved(table: Any, name: str, scratch: Path) -> InputFile:

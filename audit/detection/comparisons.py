@@ -7,6 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
+from audit.core.counts import is_material
 from audit.core.errors import AuditError
 from audit.core.phrases import counted
 from audit.core.times import DAY, HOUR
@@ -16,7 +17,6 @@ from audit.detection.calls.metrics import TRUNCATED
 from audit.detection.caps.remedies import sizing_of
 from audit.detection.incidents.analysis import Analysis, analyse
 from audit.detection.incidents.causes import Remedy
-from audit.detection.incidents.change_points import is_material
 from audit.detection.incidents.timeline import RELABELLED, Step
 from audit.stats.arrays import dense
 from audit.stats.intervals import burstiness, wilson

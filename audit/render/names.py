@@ -21,3 +21,7 @@ def event_word(metric: str) -> str:
 def slice_words(where: Mapping[str, str]) -> str:
     names = {name: _DIMENSIONS.get(name) or short_name(name).replace("_", " ") for name in where}
     return " and ".join(f"{names[name]} {value}" for name, value in where.items())
+
+
+def where_options(where: Mapping[str, str]) -> list[str]:
+    return [word for name, value in where.items() for word in ("--where", f"{short_name(name)}={value}")]

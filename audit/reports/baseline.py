@@ -6,16 +6,14 @@ from audit.core.charts import RouteChart
 from audit.core.fields import FIELDS, short_name
 from audit.core.phrases import counted, listed, percent, sentences
 from audit.core.rows import Row, as_row, meanings
+from audit.core.times import from_epoch, spoken
 from audit.detection.calls.hotspots import Hotspot, measure_hotspots
-from audit.detection.charts import route_charts
 from audit.detection.counts.groups import BY_ROUTE, Group, measure_groups, newest_in_scope
 from audit.detection.findings.rates import baseline_findings, can_judge
-from audit.detection.incidents.analysis import analyse
 from audit.detection.incidents.present import Present, present_rates
 from audit.render.content import Column, Section
 from audit.render.names import slice_words
 from audit.render.report import Report
-from audit.reports.incidents import when
 from audit.store.scoped import ScopedLogs
 
 FIELDS_NEEDED = tuple(
@@ -45,6 +43,9 @@ def baseline(logs: ScopedLogs, names: Sequence[str] = (), *, detail: bool = Fals
     hotspots = [as_row(item) | {"_words": slice_words(item.where)} for item in measure_hotspots(logs, routes)]
 
     def charts() -> list[RouteChart]:
+        from audit.detection.charts import route_charts  # these are slow to import, and only a page needs them
+        from audit.detection.incidents.analysis import analyse
+
         return route_charts(analyse(logs), found)
 
     return Report(
@@ -121,7 +122,7 @@ def _present(logs: ScopedLogs, moved: list[Present]) -> Iterator[str]:
     for now in moved[:_MOST_NAMED]:
         rate = f"{'at least ' if now.is_lower_bound else ''}{percent(now.count.rate)} truncated"
         way = "risen" if now.excess > 0 else "fallen"
-        yield f"Route {now.route_id} has {way} to {rate} since {when(logs, now.since)}."
+        yield f"Route {now.route_id} has {way} to {rate} since {spoken(from_epoch(now.since), logs.zone)}."
     for words, has_risen in (("The rate has also risen on", True), ("The rate has fallen on", False)):
         if rest := [now.route_id for now in moved[_MOST_NAMED:] if (now.excess > 0) == has_risen]:
             yield f"{words} {listed(rest, _MOST_NAMED)}."

@@ -1,17 +1,22 @@
 """The findings' messages that have optional parts, and so fit no template in `messages.py`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from audit.core.counts import Count
 from audit.core.phrases import counted, listed, percent
 from audit.core.rows import Row
 from audit.core.times import from_epoch, spoken
-from audit.detection.caps.advice import Growth
 from audit.detection.counts.suspects import Suspects
 from audit.detection.counts.unmapped import Unmapped
-from audit.detection.gateway.violations import Outcome, RuleTally
 from audit.render.names import event_word
+
+if TYPE_CHECKING:  # every report needs this module, and these are slow to import
+    from audit.detection.caps.advice import Growth
+    from audit.detection.gateway.violations import Outcome, RuleTally
 
 
 def _hidden_cuts(_: ZoneInfo, found: Suspects) -> str:

@@ -15,8 +15,8 @@ from audit.detection.incidents.measures import Incident
 from audit.detection.incidents.timeline import RELABELLED, Step
 from audit.endings.states import CAUSES, STATES
 from audit.render.content import Column, Section
-from audit.render.names import event_word, slice_words
-from audit.reports.remedies import cause_words, remedy_words, where_options
+from audit.render.names import event_word, slice_words, where_options
+from audit.reports.remedies import cause_words, remedy_words
 from audit.store.scoped import ScopedLogs
 
 _DRIFT_COLUMNS = (

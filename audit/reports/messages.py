@@ -11,10 +11,8 @@ from zoneinfo import ZoneInfo
 from audit.core.findings import Finding
 from audit.core.phrases import counted, listed, percent
 from audit.core.times import from_epoch, spoken
-from audit.render.names import event_word, slice_words
-from audit.reports import incidents
+from audit.render.names import event_word, slice_words, where_options
 from audit.reports.composed_messages import COMPOSED
-from audit.reports.remedies import where_options
 from audit.store.scoped import ScopedLogs
 
 _WRONG_TYPE = "{source.name}: {count:value} of {field} had the wrong type and {count:is} left out, first in row {row:,}"
@@ -155,7 +153,7 @@ class _Words(Formatter):
             "long_list": lambda names: listed(names, 12),
             "time": lambda time: spoken(time if isinstance(time, datetime) else from_epoch(time), zone),
             "event": event_word,
-            "step": lambda step: incidents.step_words(zone, step),
+            "step": lambda step: _step_words(zone, step),
             "reason": lambda it: (
                 f'"{it.native_reason}"' + (f" from {it.provider_family}" if it.provider_family else "")
             ),
@@ -171,10 +169,7 @@ class _Words(Formatter):
 
 def worded(logs: ScopedLogs, found: Iterable[Finding]) -> list[Finding]:
     """Those that have a message already stay as they are."""
-    return [
-        item if item.message else replace(item, message=_message(logs, item), next_command=_command(logs, item))
-        for item in found
-    ]
+    return [item if item.message else _worded(logs, item) for item in found]
 
 
 def about_files(found: Iterable[Finding]) -> list[Finding]:
@@ -194,9 +189,22 @@ def with_remarks(found: Iterable[Finding]) -> list[Finding]:
     return [replace(item, message=f"{item.message} ({text})") if text else item for item, text in remarks]
 
 
+def _worded(logs: ScopedLogs, finding: Finding) -> Finding:
+    if incident := finding.figures.get("incident"):
+        from audit.reports.incidents import message, next_command  # slow to import, and `baseline` has no incidents
+
+        command = next_command(logs, incident) if incident.is_serious else None
+        return replace(finding, message=message(logs, incident), next_command=command)
+    return replace(finding, message=_message(logs, finding), next_command=_command(logs, finding))
+
+
+def _step_words(zone: ZoneInfo, step: Any) -> str:
+    from audit.reports.incidents import step_words
+
+    return step_words(zone, step)
+
+
 def _message(logs: ScopedLogs, finding: Finding) -> str:
-    if "incident" in finding.figures:
-        return incidents.message(logs, finding.figures["incident"])
     if finding.id in COMPOSED:
         return COMPOSED[finding.id](logs.zone, **finding.figures)
     return _templated(finding, logs.zone, config=logs.config.path)
@@ -213,8 +221,6 @@ def _templated(finding: Finding, zone: ZoneInfo, **more: object) -> str:
 def _command(logs: ScopedLogs, finding: Finding) -> str | None:
     figures, route = finding.figures, ("--route", finding.route_id or "")
     match finding.id:
-        case _ if "incident" in figures:
-            return incidents.next_command(logs, figures["incident"]) if figures["incident"].is_serious else None
         case "rate_above_max":
             return logs.command("changes" if figures["group"].trend else "caps", *route)
         case "high_rate" | "nearing_cap":

@@ -1,8 +1,5 @@
 """The words for each cause and each remedy. Their figures come from `audit.detection`."""
 
-from collections.abc import Mapping
-
-from audit.core.fields import short_name
 from audit.core.phrases import percent, sentences, to_two_digits
 from audit.detection.calls.arrays import Condition, as_where
 from audit.detection.incidents.causes import Cause, Remedy
@@ -85,10 +82,6 @@ _ACTIONS = {
     "investigate": "look at the calls that were hit, and at what was deployed at that time.",
     "check_logging": "find what changed in the logging.",
 }
-
-
-def where_options(where: Mapping[str, str]) -> list[str]:
-    return [word for name, value in where.items() for word in ("--where", f"{short_name(name)}={value}")]
 
 
 def cause_words(cause: Cause) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from audit.core.counts import Count
+from audit.core.counts import Count, is_material
 from audit.core.errors import AuditError
 from audit.core.rows import Row, as_row
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE, unread_shares
@@ -173,8 +173,7 @@ def _details(
     for index, trend in _trends(series).items():
         details[keys[index]]["trend"] = trend
     for index, own in runs(series, "group_index"):
-        k, n = own["truncated"].cumsum(), own["reasoned"].cumsum()
-        details[keys[index]]["may_have_changed"] = bool(np.abs(rise(k, n, k[-1] - k, n[-1] - n)).max() >= SURE)
+        details[keys[index]]["may_have_changed"] = _may_have_changed(own)
     source = {"grouped": grouped} if grouped else {}
     lengths = logs.arrays("counted_lengths" if grouped else "tallied_lengths", **source, hours=hours)
     for index, tally in runs(lengths, "group_index"):
@@ -193,6 +192,13 @@ def _details(
         is_unknown = groups[key].rate is None or groups[key].traffic.calls != groups[key].generations  # or sampled
         details[key] |= row | {"action_rate": None if is_unknown else truncated / row["actions"]}
     return details
+
+
+def _may_have_changed(hours: Arrays) -> bool:
+    """Whether the rates before and after any hour differ beyond chance, and by enough to matter."""
+    k, n = hours["truncated"].cumsum(), hours["reasoned"].cumsum()
+    clear = np.flatnonzero(np.abs(rise(k, n, k[-1] - k, n[-1] - n)) >= SURE)
+    return any(is_material(k[i] / n[i], (k[-1] - k[i]) / (n[-1] - n[i])) for i in clear)
 
 
 def _trends(hours: Arrays) -> dict[int, list[float | None]]:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import numpy as np
 
+from audit.core.counts import is_material
 from audit.core.times import DAY, HOUR, TypedTime
 from audit.detection.incidents.analysis import Analysis, Series
-from audit.detection.incidents.change_points import Moment, bucket_width, bucketed, is_material
+from audit.detection.incidents.change_points import Moment, bucket_width, bucketed
 from audit.detection.incidents.ends import PROOF
 from audit.detection.incidents.timeline import RELABELLED, Step
 from audit.stats.changepoints import RANGE_DEVIANCE, discoveries, step_at

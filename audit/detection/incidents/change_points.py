@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from audit.core.counts import is_material
 from audit.core.times import DAY, HOUR
 from audit.detection.calls.arrays import Calls, Numbers
 from audit.stats.arrays import dense
@@ -17,7 +18,6 @@ _BUCKETS = ((3 * HOUR, 60), (12 * HOUR, 300), (2 * DAY, 900), (120 * DAY, HOUR),
 _WORTH_A_SEARCH = 14  # below this deviance the detector finds nothing, so it is not run
 _RECENT_ALPHA = 0.001
 _SHARP_BUCKETS = 12
-_LEAST_GAP, _LEAST_RATIO, _LARGE_GAP = 0.0005, 1.2, 0.05  # between two rates, for a change to matter
 _FEW_CALLS = 100  # in a quiet series, a range of many buckets is still only so many calls wide
 
 
@@ -57,11 +57,6 @@ class Scan:
     dispersion: float = 1.0
     spikes: tuple[tuple[float, float], ...] = ()  # each with its start and its end
     possible_cycles: tuple[tuple[float, float], ...] = ()
-
-
-def is_material(before: float, after: float) -> bool:
-    low, high = sorted((before, after))
-    return high - low >= _LARGE_GAP or (high >= _LEAST_RATIO * low and high - low >= _LEAST_GAP)
 
 
 def bucket_width(span: float) -> int:

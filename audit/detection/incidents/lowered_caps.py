@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from audit.core.counts import is_material
 from audit.detection.calls.arrays import BACKENDS, Calls, Numbers, Slice, commonest
 from audit.detection.calls.slices import is_version, likely_slices, slice_that_rose
-from audit.detection.incidents.change_points import Moment, is_material
+from audit.detection.incidents.change_points import Moment
 from audit.detection.incidents.ends import recurring, with_cap_raised
 from audit.detection.incidents.episodes import NEARLY_ALL, Episode, LoweredCap, during, sides
 from audit.stats.at_cap import falls_short, is_at, is_past

@@ -4,12 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from audit.core.counts import Count
+from audit.core.counts import Count, is_material
 from audit.core.times import DAY
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE
 from audit.detection.counts.groups import Group
-from audit.detection.incidents.analysis import analyse
-from audit.detection.incidents.change_points import is_material
 from audit.store.scoped import ScopedLogs
 
 
@@ -26,6 +24,8 @@ def present_rates(logs: ScopedLogs, routes: Sequence[Group]) -> list[Present]:
     """Rises come first, by the responses that they cost. The hourly counts spare steady routes the analysis."""
     if not (uneven := [route.route_id for route in routes if route.may_have_changed]) or not logs.end.newest:
         return []
+    from audit.detection.incidents.analysis import analyse  # slow to import
+
     analysis, found = analyse(logs, only=uneven), []
     for calls in (series.calls for series in analysis.series):
         since = analysis.present_since(calls.route_id)

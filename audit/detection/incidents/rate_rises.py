@@ -11,9 +11,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from audit.core.counts import is_material
 from audit.detection.calls.arrays import BACKENDS, Calls, Slice, commonest
 from audit.detection.calls.slices import is_version, likely_slices, slice_that_rose
-from audit.detection.incidents.change_points import Change, Moment, Scan, changes_in, dated, is_material, scan
+from audit.detection.incidents.change_points import Change, Moment, Scan, changes_in, dated, scan
 from audit.detection.incidents.ends import recurring, with_end
 from audit.detection.incidents.episodes import Episode, arrival, during, sides
 from audit.stats.changepoints import refine_onset

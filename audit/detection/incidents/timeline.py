@@ -8,11 +8,12 @@ from typing import Annotated
 
 import numpy as np
 
+from audit.core.counts import is_material
 from audit.core.times import HOUR, from_epoch
 from audit.detection.calls.arrays import Calls
 from audit.detection.calls.metrics import Metric
 from audit.detection.incidents.causes import MOSTLY_MIX, Cause, mix_of
-from audit.detection.incidents.change_points import Change, Moment, is_material
+from audit.detection.incidents.change_points import Change, Moment
 from audit.detection.incidents.episodes import Sides, sides
 from audit.detection.incidents.measures import RECENT, Incident, tidied
 from audit.stats.changepoints import refine_onset

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from audit.core import findings
-from audit.core.counts import Count
+from audit.core.counts import Count, is_material
 from audit.core.findings import Finding
 from audit.detection.calls.arrays import Calls, Slice, as_where
 from audit.detection.calls.hotspots import high_slices
@@ -16,7 +16,6 @@ from audit.detection.counts.groups import Group
 from audit.detection.findings.rates import HIGH_RATE
 from audit.detection.incidents.analysis import Analysis
 from audit.detection.incidents.causes import MOSTLY_MIX
-from audit.detection.incidents.change_points import is_material
 from audit.detection.incidents.measures import Incident
 from audit.detection.problems.period import PAST, Period
 from audit.stats.attribution import split
