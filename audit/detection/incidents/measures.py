@@ -9,7 +9,6 @@ from typing import Annotated
 
 import numpy as np
 
-from audit.core.counts import Count
 from audit.core.rows import Severity
 from audit.core.times import DAY, HOUR, Event, from_epoch
 from audit.detection.calls.arrays import RELEASE, TENANT, Calls, Condition, Numbers, Rate, as_where, commonest
@@ -148,8 +147,10 @@ def measure(
         # A few hours say little about the usual rate of weeks: the logs may have begun in a lull.
         has_past = onset.best - calls.seconds[0] > DAY or min(stop, calls.seconds[-1]) - onset.best < 3 * DAY
         triples = [*(_BEYOND_DRIFT if has_past else ()), *_FAR_BEYOND, *([_WITH_A_DEPLOY] if versions or named else ())]
-        is_serious = (
-            is_beyond_drift(calls, episode, rate, calls.count(own), triples) and item.cause.action != "size_own_cap"
+        usual = _usual_rate(calls, episode, others)
+        odds, excess = odds_ratio(usual, rate), calls.count(own).events - sides(calls, episode).rates[0] * own.sum()
+        is_serious = item.cause.action != "size_own_cap" and any(
+            odds >= times and rate - usual >= points and excess >= extra for times, points, extra in triples
         )
     recovery = None if is_hidden else recovery_of(calls, episode, found, later, events)
     hit = round(float(calls.weights[affected & calls.events].sum(dtype=np.float64)))
@@ -214,16 +215,15 @@ def _sole_tenant(calls: Calls, episode: Episode, affected: Flags) -> str | None:
     return calls.condition(TENANT, code).value if is_sole else None
 
 
-def is_beyond_drift(
-    calls: Calls, episode: Episode, rate: float, since: Count, triples: Sequence[tuple[float, float, int]]
-) -> bool:
-    before, past = sides(calls, episode).counts[0], sides(calls, replace(episode, since=0)).before
+def _usual_rate(calls: Calls, episode: Episode, others: Sequence[Episode]) -> float:
+    """The rate before, or that of the route's 80th-percentile day. A cap that was lowered for a while is no drift."""
+    past = sides(calls, replace(episode, since=0)).before
+    for other in others:
+        if other.cap and other.stop < episode.onset.best:
+            past &= ~(calls.members(other.slice) & calls.between(other.onset.earliest, other.stop))
     n, k = bucketed(calls.seconds[past], calls.events[past], calls.seconds[0], DAY)
-    # The usual rate is at least that of its own 80th-percentile day, with a standard error taken off each day's count.
-    days = (np.maximum(k - np.sqrt(k), 0) / np.maximum(n, 1))[n > 0]
-    usual = max(before.rate, float(np.quantile(days, 0.8)) if len(days) else 0, 1 / (past.sum() + 2))
-    odds, excess = odds_ratio(usual, rate), since.events - before.rate * since.calls
-    return any(odds >= times and rate - usual >= points and excess >= events for times, points, events in triples)
+    days = (np.maximum(k - np.sqrt(k), 0) / np.maximum(n, 1))[n > 0]  # less a standard error each
+    return max(sides(calls, episode).rates[0], float(np.quantile(days, 0.8)) if len(days) else 0, 1 / (past.sum() + 2))
 
 
 def identifiers(groups: Sequence[Sequence[Incident]]) -> list[str]:
