@@ -1,6 +1,7 @@
 """Incidents among the distractions of real traffic: daily releases, tenants, two models, nights, older trouble."""
 
 import shlex
+from collections import Counter
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -338,3 +339,28 @@ def test_a_quiet_slice_is_dated_from_its_own_answers(seed):
     (found,) = route.incidents()
     assert covers(found, ONSET)
     assert route.during(seconds(found["onset_earliest"]), seconds(found["onset_latest"]))[small].sum() <= 12
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cap_that_was_lowered_for_a_week_does_not_excuse_a_later_rise(seed):
+    route = Route(days=24, seed=seed)
+    route.cap[route.during(6 * DAY, 14 * DAY)] = 300
+    route.wanted[route.during(20 * DAY) & (route.model == "two")] *= 2.4
+    assert told([row for row in route.incidents() if row["ongoing"]]) == [("two", "longer_outputs", "alert")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rise_that_is_spread_over_many_quiet_routes_is_seen_in_their_sum(seed):
+    route = Route(size=6000, seed=seed)
+    route.wanted = np.minimum(route.wanted, 1000)
+    route.wanted[route.during(15 * DAY) & (route.draw < 0.12)] = 2000
+    found = route.incidents(route=np.char.add("r", route.rng.integers(20, size=len(route.time)).astype(str)))
+    assert max(Counter(pick(found, "id")).values()) >= 8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cap_that_many_tenants_got_together_is_one_incident(seed):
+    route = Route(seed=seed)
+    route.tenant = np.char.add("t", route.rng.integers(30, size=len(route.time)).astype(str))
+    route.cap[route.during() & np.isin(route.tenant, ["t1", "t2", "t3", "t4"])] = 300
+    assert told(route.incidents()) == [(None, "cap_lowered", "alert")]

@@ -69,7 +69,7 @@ def message(logs: ScopedLogs, item: Incident) -> str:
 
 
 def evidence(item: Incident) -> str:
-    cap, remains, came = item.episode.cap, item.episode.remains, named(item.versions, item.events)
+    cap, came = item.episode.cap, named(item.versions, item.events)
     steps = ", and then to ".join(f"{tokens:,}" for tokens in (*cap.earlier, cap.new)[1:]) if cap else None
     return sentences(
         cause_words(item.cause),
@@ -77,7 +77,6 @@ def evidence(item: Incident) -> str:
         item.sole_tenant and f"Those calls are all for tenant {item.sole_tenant}.",
         came and f"It began with {came}.",
         steps and f"Later the cap went to {steps}.",
-        remains and f"It has ended everywhere but for {slice_words(as_where(remains))}.",
     )
 
 

@@ -41,7 +41,7 @@ def sizing_of(
     sizing = size_cap(calls, since, lowered, target, model_limit(analysis, calls))
     if route in analysis.logs.dataset.capped_by_design and sizing.remedy.action != "go_back":
         return replace(sizing, remedy=Remedy("by_design"), misses_target=False)
-    confined = lowered.remains or lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
+    confined = lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
     return replace(sizing, remedy=_in_providers_words(analysis, calls, replace(sizing.remedy, slice=slice or confined)))
 
 
@@ -80,9 +80,7 @@ def _with_remedy(analysis: Analysis, incident: Incident) -> Incident:
     action, episode = incident.cause.action, incident.episode
     remedy = Remedy(action, episode.slice)
     if incident.ongoing and action in _SIZED_ACTIONS and Metric(incident.metric).is_about_limits:
-        remedy = sizing_of(
-            analysis, incident.route_id, episode.remains or episode.slice, may_undo=bool(episode.cap)
-        ).remedy
+        remedy = sizing_of(analysis, incident.route_id, episode.slice, may_undo=bool(episode.cap)).remedy
     elif action in _SIZED_ACTIONS:
         remedy = Remedy("move_back", episode.slice)
     moved = incident.cause.evidence.get("condition") if incident.cause.is_deliberate else None

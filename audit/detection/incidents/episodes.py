@@ -49,7 +49,6 @@ class Episode:
     later_steps: tuple[Moment, ...] = ()  # with the same cause
     bursts: tuple[tuple[float, float], ...] = ()  # if it comes and goes
     rollout: Condition | None = None  # a new version that ran beside the old one, and was worse
-    remains: Slice = ()  # where it goes on, if it has ended elsewhere
     has_left: bool = False  # it ended because the slice has no more traffic
 
     @property

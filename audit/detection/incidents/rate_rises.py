@@ -23,7 +23,7 @@ from audit.stats.stretches import SURE, Flags, rise, strongest_stretch
 _FEWEST_EVENTS = 5
 _WORTH_A_SCAN = 20  # a slice's deviance
 _MOST_SCANS = 12  # of one route's slices: the most uneven ones
-_MOST_AT_ONCE = 3  # when more slices rise together, the cause is the route's
+_MOST_AT_ONCE = 4  # slices that are looked for in one rise
 _MOST_ON = 0.2  # of the time; a slice that works office hours does not come and go
 _OBVIOUS_RISE, _OBVIOUS_SHARE = 0.3, 0.25  # in the rate; and the share of the calls that it lasts for, as no burst does
 _ENOUGH_BEFORE = 200  # calls
@@ -49,7 +49,7 @@ def distinct_episodes(calls: Calls, scans: Mapping[Slice, Scan], caps: Sequence[
     proposed += [] if changes[()] else _obvious_rise(calls)
     kept = [*caps, *(item for item in _rollouts(calls) if not any(item.overlaps(cap) for cap in caps))]
     for episode in sorted([*proposed, *_new_backends(calls)], key=lambda item: -sides(calls, item).deviance):
-        for _ in range(_MOST_AT_ONCE + 1):  # other slices may have risen at the same time
+        for _ in range(_MOST_AT_ONCE):  # other slices may have risen at the same time
             if (rest := _unexplained(calls, episode, kept)) is None:
                 break
             narrowed = _narrowed(calls, *rest, proposed)
@@ -75,9 +75,7 @@ def distinct_episodes(calls: Calls, scans: Mapping[Slice, Scan], caps: Sequence[
     turns = [
         [*(end.latest for end in ends), *(max(item.settled, item.onset.latest) for item in own)] for _, own in ended
     ]
-    return _whole_route_if_shared(
-        calls, [_since(calls, item, own) for (item, _), own in zip(ended, turns, strict=True)]
-    )
+    return [_since(calls, item, own) for (item, _), own in zip(ended, turns, strict=True)]
 
 
 def _changes(calls: Calls, slice: Slice, found: Scan) -> list[Change]:
@@ -255,29 +253,3 @@ def _since(calls: Calls, episode: Episode, turns: list[float]) -> Episode:
         if episode.since < turn < episode.onset.earliest and sides(calls, later).counts[0].calls >= _ENOUGH_BEFORE:
             episode = later
     return episode
-
-
-def _whole_route_if_shared(calls: Calls, episodes: list[Episode]) -> list[Episode]:
-    """Slices that rose together, and are many or make up the route, are one episode of the route."""
-    kept: list[Episode] = []
-    while episodes:
-        lead = episodes[0]
-        caps = [episode.cap and episode.cap.new for episode in episodes]
-        group = [
-            item for item, cap in zip(episodes, caps, strict=True) if cap == caps[0] and item.onset.meets(lead.onset)
-        ]
-        covered = np.any([calls.members(item.slice) for item in group], axis=0)[during(calls, lead)]
-        is_shared = len(group) > _MOST_AT_ONCE or (len(group) > 1 and covered.mean() > 0.9)
-        # A slice that rose far more than the rest keeps its name.
-        if not is_shared or (
-            not lead.cap and sides(calls, lead).deviance > 2 * sides(calls, replace(lead, slice=())).deviance
-        ):
-            group = [lead]
-        else:
-            last, ongoing = max(group, key=lambda item: item.stop), [item for item in group if not item.end]
-            onset = min((item.onset for item in group), key=lambda moment: moment.width)
-            remains = ongoing[0].slice if len(ongoing) == 1 else ()
-            lead = replace(last, slice=(), onset=onset, settled=onset.best, remains=remains)
-        kept.append(lead)
-        episodes = [item for item in episodes if not any(item is other for other in group)]
-    return kept
