@@ -289,3 +289,9 @@ def test_one_token_calls_on_a_route_do_not_hide_its_fix():
 
     found = report("caps", write("log.jsonl", traffic(6000, change=mixed)))
     assert pick(found["caps"], "suggested_cap") == [2048]
+
+
+@pytest.mark.parametrize("code", [2, 2.0, "STATUS_CODE_ERROR"])
+def test_a_failed_span_is_known_however_its_status_was_saved(code):
+    failed = chat_span(0, 1, None, "error") | {"status": {"code": code, "message": "Error code: 400"}}
+    assert pick(records(write("spans", otlp([failed]))), "http_status") == [400]

@@ -104,7 +104,7 @@ with outcomes as (
         ),
         last_delta is not null and last_ending is null as was_cancelled,
         coalesce(operation = 'fetch_response', false) as is_fetch,
-        coalesce(regexp_matches(upper(status), '^2$|ERROR$') or level = 'ERROR', false) as failed,
+        coalesce(regexp_matches(upper(status), '^2(\.0)?$|ERROR$') or level = 'ERROR', false) as failed,
         coalesce(error_code, try(exceptions ->> '$[0]'), exception_in(message)) as exception,
         coalesce(starts_with(tracer, 'litellm'), false) as is_litellm,
         -- A tracer writes "error" for a reason that never came.
