@@ -237,3 +237,13 @@ def test_init_names_the_task_whether_or_not_it_is_read_unasked(names, is_eval, r
     roles = json.loads(audit("init", log, "--format", "json").out)["roles"]
     assert ("route", "task") in pick(roles, "role", "path")
     assert set(pick(report("baseline", log)["routes"], "route_id")) == routes
+
+
+def test_a_model_whose_reasons_are_not_recognized_gets_no_all_clear_beside_one_in_doubt():
+    odd = [
+        row | {"finish_reason": row["finish_reason"].replace("length", "ran_dry")} for row in run("deep", task="code")
+    ]
+    found = report("scores", write("results.jsonl", DEEP + MIDDLE + odd))
+    assert found["verdict"].startswith("Cannot judge deep on code, where many samples have no recognized stop reason.")
+    assert "no harm" not in found["verdict"]
+    assert "ran_dry" in findings(found, "unmapped_value")[0]["message"]

@@ -38,6 +38,7 @@ _MESSAGES = {
     ),
     "cannot_judge": "{affected:response} {affected:has} no recognized stop reason, so there is no rate",
     "missing_reasons": "{share:rate} of responses have no stop reason, so the true rate may be higher",
+    "missing_reasons scores": "{affected:sample} {affected:has} no recognized stop reason, and may be truncated",
     "no_successful_ending": "none of {affected:call} finished normally, so this log may hold only failures",
     "silent_backend": "its streams never end with a reason, so a dropped stream cannot be told from a finished one",
     "placeholder_records": (

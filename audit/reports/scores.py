@@ -126,22 +126,27 @@ def _rerun(row: Score) -> str | None:
 
 
 def _in_doubt(doubtful: list[Score], tasks: dict[str | None, list[Score]]) -> Iterator[str | None]:
+    if blind := [row for own in tasks.values() for row in own if row.is_blind]:
+        yield f"Cannot judge {_named(blind)}, where many samples have no recognized stop reason."
     top = doubtful[0]
     text = _doubt(top, tasks[top.task])
     yield f"On {top.task}, {text}" if top.task else text[0].upper() + text[1:]
     yield _rerun(top)
     if doubtful[1:]:
-        others = [row.name + (f" on {row.task}" if row.task else "") for row in doubtful[1:]]
-        yield f"Also in doubt: {listed(others, 3)}."
-    if fine := [task for task, own in tasks.items() if task and not any(row.is_in_doubt for row in own)]:
+        yield f"Also in doubt: {_named(doubtful[1:])}."
+    if fine := [task for task, own in tasks.items() if task and not any(it.is_in_doubt or it.is_blind for it in own)]:
         yield f"Truncation does no harm on {listed(fine)}."
+
+
+def _named(rows: list[Score]) -> str:
+    return listed([row.name + (f" on {row.task}" if row.task else "") for row in rows], 3)
 
 
 def _all_clear(rows: list[Score], is_blind: bool) -> Iterator[str]:
     judged = [row for row in rows if not row.capped_by_design]
     cut, total = sum(row.truncated for row in judged), sum(row.samples for row in judged)
     if is_blind:
-        yield "Cannot judge: some samples have no usable score or no stop reason. Among the others, no harm shows."
+        yield "Cannot judge: some samples have no usable score or stop reason. Among the others, no harm shows."
     elif not cut:
         yield "Truncation did not change the result." + (
             f" None of {counted(total, 'sample')} was truncated." if total else ""

@@ -15,6 +15,7 @@ from audit.core.findings import Finding
 from audit.detection.calls.arrays import Numbers, commonest
 from audit.detection.caps.sizing import DEFAULT_TARGET
 from audit.detection.counts.blind_spots import LOWER_BOUND_ABOVE
+from audit.detection.counts.unmapped import measure_unmapped
 from audit.detection.evals.samples import (
     Sample,
     grouped,
@@ -24,6 +25,7 @@ from audit.detection.evals.samples import (
     pooled_runs,
 )
 from audit.detection.findings.quality import wrong_types
+from audit.detection.findings.rates import unmapped_findings
 from audit.detection.incidents.causes import is_a_loop
 from audit.stats.at_cap import is_past
 from audit.stats.scores import expected_share
@@ -82,6 +84,10 @@ class Score:
         return 0 if self.capped_by_design else most / (self.scale[1] - self.scale[0])
 
     @property
+    def is_blind(self) -> bool:
+        return self.unknown > LOWER_BOUND_ABOVE * self.samples
+
+    @property
     def is_in_doubt(self) -> bool:
         return bool(self.could_pass) or self.may_cost > COSTLY
 
@@ -108,7 +114,8 @@ def measure_scores(logs: ScopedLogs) -> tuple[list[Score], list[Finding]]:
             ("the logged scores are not numbers, nor true or false" if wrong else "no call in scope has a score")
             + "; map the field that holds one with --field score=PATH"
         )
-    return rows, [*wrong[:1], *doubts[:1], *_left_out(rows, unscored)]
+    unmapped = unmapped_findings(measure_unmapped(logs))
+    return rows, [*wrong[:1], *doubts[:1], *unmapped, *_left_out(rows, unscored)]
 
 
 def _scale(scores: list[float]) -> tuple[float, float]:
@@ -201,12 +208,13 @@ def _left_out(rows: list[Score], unscored: list[Sample]) -> Iterator[Finding]:
     if unscored:
         found = findings.UNSCORED_SAMPLES.about(None, len(unscored), truncated=sum(it.is_truncated for it in unscored))
         yield found if found.figures["truncated"] else replace(found, severity="note")
-    if blind := [row for row in rows if row.unknown > LOWER_BOUND_ABOVE * row.samples]:
+    if blind := [row for row in rows if row.is_blind]:
         share = sum(row.unknown for row in blind) / sum(row.samples for row in blind)
         yield findings.MISSING_REASONS.about(
             blind[0].task if len({it.task for it in blind}) == 1 else None,
             sum(row.unknown for row in blind),
             share=share,
+            variant="scores",
         )
     for row in rows:
         (worst, best), score = row.scale, row.score_truncated
