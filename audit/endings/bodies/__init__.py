@@ -6,6 +6,7 @@ A shape that has its own names for everything has ``read`` instead, which gives 
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from audit.endings.bodies import (
@@ -43,10 +44,7 @@ _OWN_SHAPES = (
     *(langchain, inspect_ai, pi, pydantic_ai, vercel, spring_ai, openai_dotnet),
     *(interactions, llamacpp, bedrock_native),
 )
-_OWN_READERS: list[tuple[frozenset[str], Callable[[Object], Body | None]]] = [
-    (frozenset(module.SIGNS), module.read) for module in _OWN_SHAPES
-]
-_SIGNS = _USUAL_SIGNS.union(*(signs for signs, _ in _OWN_READERS))
+_SIGNS = _USUAL_SIGNS.union(*(module.SIGNS for module in _OWN_SHAPES))
 _READERS = tuple(module.choices for module in (chat, gemini, responses, anthropic, bedrock, ollama, cohere, errors))
 
 
@@ -61,10 +59,15 @@ def read_body(value: Mapping[str, Any]) -> Body | None:
 
 
 def _in_own_shape(value: Object) -> Body | None:
-    for signs, read in _OWN_READERS:
-        if not value.keys().isdisjoint(signs) and (body := read(value)):
+    for read in _own_readers(tuple(value)):
+        if body := read(value):
             return body
     return None
+
+
+@lru_cache(maxsize=4096)
+def _own_readers(keys: tuple[str, ...]) -> list[Callable[[Object], Body | None]]:
+    return [module.read for module in _OWN_SHAPES if not {*keys}.isdisjoint(module.SIGNS)]
 
 
 def _in_usual_shape(value: Object) -> Body | None:
@@ -77,35 +80,32 @@ def _in_usual_shape(value: Object) -> Body | None:
 def with_usual_names(value: Object, choices: Choices) -> Body:
     """The fields that providers name alike, of a body or of a stream's event."""
     input_units, output_units, reasoning_units = token_counts(value)
-    cap = value.get("max_output_tokens")
+    cap, usage = value.get("max_output_tokens"), as_object(value.get("usage"))
     return Body(
         id=either(value, "id", "responseId", "response_id"),
         time=either(value, "created", "created_at", "createTime", "create_time"),
         model=either(value, "model", "modelVersion", "model_version"),
-        provider=first(value.get("provider"), _provider(value)),
+        provider=first(value.get("provider"), _provider(value, usage)),
         choices=choices,
         input=input_units,
         output=output_units,
         reasoning=reasoning_units,
         cap=None if cap == "inf" else cap,
-        latency=first(
-            as_object(value.get("metrics")).get("latencyMs"),
-            as_object(value.get(INVOCATION_METRICS)).get("invocationLatency"),
-            _latency(value),
-        ),
+        latency=_latency(value, usage),
         error=errors.error_in(value),
-        cost=as_number(as_object(value.get("usage")).get("cost")),
+        cost=as_number(usage.get("cost")),
         is_chunk=chat.is_chunk(value) or ollama.is_chunk(value),
         is_embedding=chat.is_embedding(value),
     )
 
 
-def _provider(body: Object) -> str | None:
-    if has(as_object(body.get("x_groq")), "id"):
+def _provider(body: Object, usage: Object) -> str | None:
+    id = body.get("id")
+    if "x_groq" in body and has(as_object(body["x_groq"]), "id"):
         return "groq"
-    if starts_with(body.get("id"), "msg_bdrk_") or has(as_object(body.get("usage")), "outputTokens"):
+    if starts_with(id, "msg_bdrk_") or has(usage, "outputTokens"):
         return "bedrock"
-    if starts_with(body.get("id"), "msg_vrtx_") or has(body, "createTime", "create_time"):
+    if starts_with(id, "msg_vrtx_") or has(body, "createTime", "create_time"):
         return "vertex"
     if body.get("type") == "message":
         return "anthropic"
@@ -114,11 +114,14 @@ def _provider(body: Object) -> str | None:
     return "ollama" if has(body, "done_reason") else None
 
 
-def _latency(body: Object) -> float | None:
+def _latency(body: Object, usage: Object) -> Any:
+    for key, name in (("metrics", "latencyMs"), (INVOCATION_METRICS, "invocationLatency")):
+        if key in body and (logged := as_object(body[key]).get(name)) is not None:
+            return logged
     start, end = as_number(body.get("created_at")), as_number(body.get("completed_at"))
     if start is not None and end is not None:
         return 1e3 * end - 1e3 * start
     if nanoseconds := as_number(body.get("total_duration")):  # Ollama's
         return nanoseconds / 1e6
-    seconds = as_number(as_object(body.get("usage")).get("total_time"))
+    seconds = as_number(usage.get("total_time"))
     return None if seconds is None else 1e3 * seconds

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 
-@dataclass(frozen=True)
+# Neither is changed once made. They are not frozen, since that would make each several times as slow to build.
+@dataclass(unsafe_hash=True)
 class Choice:
     choice: int
     reason: Any
     hint: str | None = None  # tool_call, restricted, limit or errored
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(unsafe_hash=True, kw_only=True, slots=True)
 class Body:
     id: Any = None
     time: Any = None

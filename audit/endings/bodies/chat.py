@@ -2,7 +2,7 @@
 
 from audit.endings.bodies.body import Choice, Choices
 from audit.endings.bodies.errors import is_error
-from audit.endings.bodies.values import Object, as_object, first, has, index_of, is_blank, objects
+from audit.endings.bodies.values import Object, as_object, has, index_of, is_blank, objects
 
 _CHUNK = "chat.completion.chunk"
 _OBJECTS = ("chat.completion", "text_completion", _CHUNK)
@@ -17,14 +17,15 @@ def choices(body: Object) -> Choices | None:
     if is_merged_stream(body):
         return (_choice(body, 0),)
     if body.get("object") in _OBJECTS or is_embedding(body) or (listed and _is_choice(listed[0], body)):
-        return tuple(_choice(choice, place) for place, choice in enumerate(listed)) or (Choice(0, None),)
+        return tuple(map(_choice, listed, range(len(listed)))) or (Choice(0, None),)
     return None
 
 
 def is_chunk(body: Object) -> bool:
     choice = next(iter(objects(body.get("choices"))), {})
-    is_named = body.get("object") == _CHUNK and not is_merged_stream(body)
-    return (is_named or has(choice, "delta")) and not has(choice, "message")
+    if has(choice, "message"):
+        return False
+    return has(choice, "delta") or (body.get("object") == _CHUNK and not is_merged_stream(body))
 
 
 def is_merged_stream(body: Object) -> bool:
@@ -46,11 +47,12 @@ def _is_choice(choice: Object, body: Object) -> bool:
 
 
 def _choice(choice: Object, place: int) -> Choice:
-    natives = (
-        holder.get("native_finish_reason") for holder in (choice, as_object(choice.get("provider_specific_fields")))
-    )
-    reason = first(*(native for native in natives if not is_blank(native)), choice.get("finish_reason"))
-    return Choice(index_of(choice, place), first(reason, stop_reason(choice)), _hint(choice))
+    reason = choice.get("native_finish_reason")
+    if is_blank(reason) and is_blank(
+        reason := as_object(choice.get("provider_specific_fields")).get("native_finish_reason")
+    ):
+        reason = choice.get("finish_reason")
+    return Choice(index_of(choice, place), stop_reason(choice) if reason is None else reason, _hint(choice))
 
 
 def stop_reason(choice: Object) -> str | None:

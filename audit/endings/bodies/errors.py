@@ -52,6 +52,8 @@ def error_in(body: Object) -> Any:
 
 
 def is_error(error: object) -> bool:
+    if error is None:
+        return False
     if isinstance(error, Mapping | list):
         return _says_something(error, _DEEPEST)
     if isinstance(error, str):

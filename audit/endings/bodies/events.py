@@ -192,6 +192,8 @@ def _chunk(value: Object) -> Event | None:
         is_preamble = has(value, "prompt_filter_results", "prompt_annotations")  # Azure's
         return _usage(value) if is_preamble or value.get("object") == "chat.completion.chunk" else None
     choice = as_object(listed[0]) if isinstance(listed, list) else {}
+    if has(choice, "message") and "text" not in choice and value.get("object") != "chat.completion.chunk":
+        return None
     # Azure's filter comments on the response before it, under a blank id.
     is_comment = (
         is_blank(value.get("id"))

@@ -8,6 +8,7 @@ from typing import Any
 Object = Mapping[str, Any]
 
 _NOTHING: Object = {}
+_EXACT = 2**53  # as a float
 _BLANKS = frozenset({"", "null", "none", "nan", "n/a", "na", "<na>", "nat", "-", "undefined", "\\n"})
 
 
@@ -17,7 +18,7 @@ def as_object(value: object) -> Object:
 
 
 def objects(value: object) -> list[Object]:
-    return [as_object(item) for item in value] if isinstance(value, list | tuple) else []
+    return [as_object(item) for item in value] if value is not None and isinstance(value, (list, tuple)) else []
 
 
 def first(*values: Any) -> Any:
@@ -36,7 +37,10 @@ def either(value: Object, *keys: str) -> Any:
 
 
 def has(value: Object, *keys: str) -> bool:
-    return either(value, *keys) is not None
+    for key in keys:  # noqa: SIM110  any() would take three times as long, dozens of times a body
+        if value.get(key) is not None:
+            return True
+    return False
 
 
 def is_blank(value: object) -> bool:
@@ -48,7 +52,9 @@ def starts_with(value: object, prefix: str) -> bool:
 
 
 def as_number(value: object) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
+    if value is None or (type(value) is int and abs(value) < _EXACT):
+        return value
+    if isinstance(value, bool) or not isinstance(value, (int, float, str)):
         return None
     try:
         number = float(value)

@@ -26,7 +26,7 @@ _MAGIC = {
 }
 _OPENERS: dict[str, Callable[[BinaryIO], Any]] = {"xz": lzma.open, "bzip2": bz2.open}
 _ZSTD_IN_A_ZIP = 93  # Python reads this method only from 3.14
-_CHUNK = 1 << 20
+_CHUNK, _BUFFER = 1 << 20, 1 << 17
 
 
 def codec_of(path: Path) -> str:
@@ -44,7 +44,7 @@ def opened(name: str, path: Path, codec: str, *, past_hole: bool = False) -> Ite
 
     After logrotate's copytruncate, a writer goes on at its old offset, and leaves a hole of NULs at the start.
     """
-    with path.open("rb") as file:
+    with io.BufferedReader(path.open("rb", buffering=0), _BUFFER) as file:
         try:
             stream = file
             if codec in _OPENERS:

@@ -40,6 +40,13 @@ def joined(name: str, lines: Iterator[Line]) -> Iterator[Line]:
     again: deque[Line] = deque()
     tried_until = 0  # so that the work stays linear, a line is tried only once as an unindented continuation
     while first := again.popleft() if again else next(lines, None):
+        # An object that is followed by another needs no look inside.
+        while _is_object(first.text) and not again and (line := next(lines, None)):
+            if not _is_object(line.text):
+                again.append(line)
+                break
+            yield first
+            first = line
         if _is_object(first.text) and _is_closed(first.text):
             yield first
             continue
@@ -70,7 +77,7 @@ def from_docker(line: str) -> str:
 
 
 def _is_object(line: str) -> bool:
-    return line.startswith('{"') and line.rstrip().endswith("}")
+    return line.startswith('{"') and (line.endswith("}\n") or line.rstrip().endswith("}"))
 
 
 def _is_closed(line: str) -> bool:

@@ -144,7 +144,7 @@ class CallReader:
 
     def _counted(self, format: Format, row: Row, frames: tuple[Frame, ...] = ()) -> Calls:
         """The call, or a row for each choice if one value holds the reasons of several."""
-        names = [format.within[frame.key] for frame in frames if frame.key in format.within]
+        names = format.within and [format.within[frame.key] for frame in frames if frame.key in format.within]
         self.tally.formats[names[0] if names else format.name] += 1
         if "listed" in row and (listed := several_reasons(row["listed"])):
             row["listed"] = as_text(listed)
@@ -170,7 +170,6 @@ def _printed_form(match: Match, row: Row, has_prose: bool) -> str | None:
     """How a line of text tells of the call. None if the call is a row of its own."""
     if (pairs := match.frames[-1].pairs) is not None and match.format.name == RECORD:
         return pairs.level or (BARE if is_bare(row) else PAIRS)
-    is_in_a_message = [frame for frame in match.frames if squashed(frame.key) in LOG_LINES and not frame.is_plain]
-    if not (has_prose or is_in_a_message):
+    if not (has_prose or [it for it in match.frames if not it.is_plain and squashed(it.key) in LOG_LINES]):
         return None
     return BARE if match.format.name == RECORD and is_bare(row) and "native_reason" in row else OBJECT

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 from audit.config import FieldPath, Reading
@@ -33,6 +34,8 @@ _GIVEN_BY_A_BODY = (
     *(("native_reason", "reason"), ("request_id", "id"), ("timestamp", "time"), ("model_alias", "model")),
     *(("input_units", "input"), ("output_units", "output"), ("reasoning_units", "reasoning")),
 )
+_DIGESTED = ("id", "time", "model", "provider", "input", "output", "reasoning", "cap", "latency", "cost")
+_of_a_body = attrgetter(*_DIGESTED)
 _EMPTY_TEXTS = ("", "[]", "{}")
 _WITH_OWN_RULES = frozenset({BODY, *_TIMES, "native_reason"})
 _RANKS = 1000  # more than a name has paths, or a call has objects around it
@@ -65,7 +68,7 @@ class FieldReader:
         if match.body:
             row[BODY] = digest = _digest(match.body)
             for name, key in _GIVEN_BY_A_BODY:
-                if name not in paths and (digest["choices"][0] if key == "reason" else digest)[key] is not None:
+                if name not in paths and (digest["choices"][0] if key == "reason" else digest).get(key) is not None:
                     place = ".".join(_shown_key(*pair) for pair in pairwise(frames) if pair[1].key) or "the row"
                     paths[name] = f"the response in {format.bodies[0] if format.bodies else place}"
         for i, item in enumerate(self._mapped):
@@ -154,13 +157,12 @@ def _text(value: Any) -> str | None:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
-    return str(value) if isinstance(value, int | float) else as_text(value)
+    return str(value) if isinstance(value, (int, float)) else as_text(value)
 
 
 def _digest(found: Body | Folded) -> Row:
     body = found.body if isinstance(found, Folded) else found
-    keys = ("id", "time", "model", "provider", "input", "output", "reasoning", "cap", "latency", "cost")
-    digest: Row = {key: _text(getattr(body, key)) for key in keys}
+    digest: Row = {key: _text(it) for key, it in zip(_DIGESTED, _of_a_body(body), strict=True) if it is not None}
     digest["choices"] = [{**vars(choice), "reason": _text(choice.reason)} for choice in body.choices]
     digest["is_embedding"] = body.is_embedding
     if body.error is not None:

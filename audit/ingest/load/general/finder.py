@@ -34,11 +34,11 @@ LOG_LINES = frozenset({"message", "msg", "log", "line", "body", "textpayload", "
 # Beside one of these keys, `content` is the body of an HTTP response or of a stored span, and not a message's text.
 _HOLDS_CONTENT = frozenset({"headers", "statuscode", "spanid"})
 _NOT_THE_MODEL = ("user", "human", "tool", "function", "system", "developer", "toolResult")
-_PARTS_OF_A_BODY = (
-    *("choices", "candidates", "usage", "usageMetadata", "usage_metadata", "response_metadata"),
-    *("incomplete_details", "output", "promptFeedback", "generations"),
-)
-_SIGNS_OF_ANOTHER_FORM = frozenset({*_PARTS_OF_A_BODY, "Choices", "CHOICES", "Candidates"})
+_PARTS_OF_A_BODY = frozenset({
+    "choices", "candidates", "usage", "usageMetadata", "usage_metadata", "response_metadata", "incomplete_details",
+    "output", "promptFeedback", "generations",
+})  # fmt: skip
+_SIGNS_OF_ANOTHER_FORM = _PARTS_OF_A_BODY | {"Choices", "CHOICES", "Candidates"}
 DEEPEST = 14
 _ONE_CALL_A_ROW = ("batch", "litellm", "openrouter")  # so --input-format can vouch for a row that lacks the signs
 _LISTS_OF_SPANS = frozenset({"resourcespans", "scopespans", "spans", "resourcelogs", "scopelogs", "logrecords"})
@@ -256,7 +256,7 @@ def holds_a_reason(value: Any, depth: int = 0) -> bool:
             return True
         if name in LOG_LINES and isinstance(inner, str) and REASON_IN_TEXT.search(inner):
             return True
-        if is_searched(name, value) and isinstance(inner, dict | list) and holds_a_reason(inner, depth + 1):
+        if is_searched(name, value) and isinstance(inner, (dict, list)) and holds_a_reason(inner, depth + 1):
             return True
     return False
 
@@ -291,7 +291,7 @@ def _as_on_the_wire(row: Row) -> Row:
     """A body whose parts were saved as text, or whose keys were respelt, as its provider sent it."""
     if row.keys().isdisjoint(_SIGNS_OF_ANOTHER_FORM):
         return row
-    texts = {key: decoded(row[key]) for key in _PARTS_OF_A_BODY if isinstance(row.get(key), str)}
+    texts = {key: decoded(row[key]) for key in _PARTS_OF_A_BODY.intersection(row) if isinstance(row[key], str)}
     usual = row | texts if texts else row
     if _is_in_another_case(usual):
         return dict(in_snake_case(usual))
@@ -328,11 +328,12 @@ def _bodies(value: Any, depth: int) -> Iterator[Body | Folded]:
         if any(map(_is_piece if isinstance(value, Captured) else is_stream_event, events)) and (folded := fold(events)):
             yield folded
         else:
-            yield from (found for item in items for found in _bodies(item, depth + 1))
+            for item in items:
+                yield from _bodies(item, depth + 1)
     elif isinstance(value, dict) and value.get("role") not in _NOT_THE_MODEL:
         if body := read_body(_as_on_the_wire(value)):
             yield body
             return
         for key, inner in value.items():
-            if isinstance(inner, dict | list) and squashed(str(key)) not in NEVER_SEARCHED:
+            if isinstance(inner, (dict, list)) and squashed(str(key)) not in NEVER_SEARCHED:
                 yield from _bodies(opened(inner), depth + 1)

@@ -112,7 +112,7 @@ def is_bare(row: Row) -> bool:
 
 def _told(row: Row, line: int, form: str) -> Told:
     body = row.get("body")
-    own = {name: body[key] for name, key in _IN_A_BODY.items() if not is_blank(body[key])} if body else {}
+    own = {name: body[key] for name, key in _IN_A_BODY.items() if not is_blank(body.get(key))} if body else {}
     reason = (body["choices"][0]["reason"] if body else None) or row.get("native_reason")
     reason = "length" if form in LIMIT_LEVELS else reason
     ending = None if is_blank(reason) else next(reversed(spellings(reason)), None)
