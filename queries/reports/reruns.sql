@@ -9,11 +9,14 @@ create temp macro any_or_unknown(x) as case when bool_or(x) then true when count
 
 -- An id that much of the traffic shares, such as a header with one value, does not show that two calls are one request.
 create temp macro placeholder_actions() as table
+with named as not materialized (from records where not is_copy and action_scope <> '')
+
 select action_scope
-from records join endings using (kind)
-where not is_copy and action_scope <> ''
+from named join endings using (kind)
+where hash(action_scope) in (select hash(action_scope) from named group by all having count(*) >= 10)  -- only narrows the search
 group by action_scope
-qualify count(*) filter (where is_finished) >= 10 and (count(*) >= 0.2 * sum(count(*)) over () or min(user_key) <> max(user_key));
+having count(*) filter (where is_finished) >= 10
+    and (count(*) >= 0.2 * (select count(*) from named) or min(user_key) <> max(user_key));
 
 -- The records of each thread that has a bad ending.
 create temp macro troubled_records(scope, wanted) as table
