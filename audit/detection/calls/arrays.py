@@ -154,8 +154,9 @@ _ARRAYS = [item.name for item in fields(Calls)][2:-1]
 
 def joined(routes: Sequence[Calls]) -> Calls:
     """Several routes' calls as one series, under the last one's name."""
-    arrays = {name: np.concatenate([getattr(calls, name) for calls in routes]) for name in _ARRAYS}
-    return replace(routes[-1], _codes={}, **arrays).take(np.argsort(arrays["seconds"], kind="stable"))  # type: ignore[arg-type]
+    order = np.argsort(np.concatenate([calls.seconds for calls in routes]), kind="stable")
+    arrays = {name: np.concatenate([getattr(calls, name) for calls in routes])[order] for name in _ARRAYS}
+    return replace(routes[-1], _codes={}, **arrays)  # type: ignore[arg-type]
 
 
 def commonest(values: Numbers) -> int:
