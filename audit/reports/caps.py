@@ -91,7 +91,8 @@ def _advice(row: CapAdvice, target: float) -> Iterator[str]:
         yield cause_words(other)
     yield remedy_words(remedy)
     if other and other.action != remedy.action:
-        yield f"Some responses are stopped by something else. {cause_words(other)}"
+        who = f"Responses for {slice_words(as_where(remedy.other_slice))}" if remedy.other_slice else "Some responses"
+        yield f"{who} are stopped by something else. {cause_words(other)}"
         yield remedy_words(Remedy(other.action, parameter=remedy.parameter)).replace(
             "will not help", "will not help those"
         )

@@ -182,11 +182,13 @@ def _command(logs: ScopedLogs, problem: Problem) -> str | None:
 def _timeline(logs: ScopedLogs, group: Sequence[Incident]) -> list[str]:
     episode = group[0].episode
     caps = (*episode.cap.earlier, episode.cap.new)[1:] if episode.cap else ()
-    is_by_cap = len(caps) == len(episode.later_steps)
+    steps = [step for step in episode.later_steps if step != episode.eased]
     lines = [
-        (step.best, f"the cap went to {caps[i]:,}" if is_by_cap else "got worse")
-        for i, step in enumerate(episode.later_steps)
+        (step.best, f"the cap went to {caps[i]:,}" if len(caps) == len(steps) else "got worse")
+        for i, step in enumerate(steps)
     ]
+    if episode.eased:
+        lines.append((episode.eased.best, f"ended, except for {slice_words(as_where(episode.remains))}"))
     lines += [(episode.bursts[-1][0], f"the latest of {len(episode.bursts)} bursts began")] if episode.bursts else []
     ends = [(item.episode.stop, f"ended on {item.route_id}") for item in group if item.ended]
     is_one_end = len(ends) == len(group) and max(ends)[0] - min(ends)[0] < HOUR

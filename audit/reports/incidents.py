@@ -69,10 +69,11 @@ def message(logs: ScopedLogs, item: Incident) -> str:
 
 
 def evidence(item: Incident) -> str:
-    cap, came = item.episode.cap, named(item.versions, item.events)
+    cap, remains, came = item.episode.cap, item.episode.remains, named(item.versions, item.events)
     steps = ", and then to ".join(f"{tokens:,}" for tokens in (*cap.earlier, cap.new)[1:]) if cap else None
     return sentences(
         cause_words(item.cause),
+        remains and f"It has been raised again, except for {slice_words(as_where(remains))}.",
         cap and cap.is_partial and f"About {cap.share_of_all:.0%} of the calls have that cap.",
         item.sole_tenant and f"Those calls are all for tenant {item.sole_tenant}.",
         came and f"It began with {came}.",

@@ -34,14 +34,18 @@ def sizing_of(
     calls = analysis.routes[route].counted(TRUNCATED)
     calls = calls.take(calls.members(slice)) if slice else calls
     ongoing = [item for item in analysis.incidents if item.route_id == route and item.ongoing and item.episode.cap]
-    own = [item.episode for item in ongoing if may_undo and (not slice or item.episode.slice in ((), slice))]
+    own = [item.episode for item in ongoing if may_undo and (not slice or {*item.episode.slice} <= {*slice})]
     lowered = min(own, key=lambda episode: episode.slice != slice, default=None)
     # A cap may have moved again without moving the rate much.
     since = max([analysis.present_since(route, slice), *(item.episode.edges[-1] for item in ongoing)])
     sizing = size_cap(calls, since, lowered, target, model_limit(analysis, calls))
     if route in analysis.logs.dataset.capped_by_design and sizing.remedy.action != "go_back":
         return replace(sizing, remedy=Remedy("by_design"), misses_target=False)
-    confined = lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
+    clamped = [it for it in ongoing if it.cause.action == "find_clamp" and it.episode.slice and not slice]
+    if clamped and not sizing.remedy.other_limit:
+        remedy = replace(sizing.remedy, other_limit=clamped[0].cause, other_slice=clamped[0].episode.slice)
+        sizing = replace(sizing, remedy=remedy)
+    confined = lowered.remains or lowered.slice if lowered and sizing.remedy.action == "go_back" else ()
     return replace(sizing, remedy=_in_providers_words(analysis, calls, replace(sizing.remedy, slice=slice or confined)))
 
 
@@ -80,7 +84,9 @@ def _with_remedy(analysis: Analysis, incident: Incident) -> Incident:
     action, episode = incident.cause.action, incident.episode
     remedy = Remedy(action, episode.slice)
     if incident.ongoing and action in _SIZED_ACTIONS and Metric(incident.metric).is_about_limits:
-        remedy = sizing_of(analysis, incident.route_id, episode.slice, may_undo=bool(episode.cap)).remedy
+        remedy = sizing_of(
+            analysis, incident.route_id, episode.remains or episode.slice, may_undo=bool(episode.cap)
+        ).remedy
     elif action in _SIZED_ACTIONS:
         remedy = Remedy("move_back", episode.slice)
     moved = incident.cause.evidence.get("condition") if incident.cause.is_deliberate else None

@@ -12,6 +12,7 @@ from audit.detection.calls.fetch import dimensions_named, fetch_calls
 from audit.detection.calls.metrics import TRUNCATED, Metric
 from audit.detection.incidents.causes import explain
 from audit.detection.incidents.change_points import Change, Scan, bucket_width, dated, scan, significant
+from audit.detection.incidents.ends import with_remainder
 from audit.detection.incidents.episodes import Episode, Sides, dated_by_sizes, sides
 from audit.detection.incidents.lowered_caps import lowered_caps
 from audit.detection.incidents.measures import Incident, identifiers, measure
@@ -90,6 +91,10 @@ class Analysis:
         """Its name, and then its earlier names, from the latest."""
         return [route, *self.names_of(self.predecessors[route])] if route in self.predecessors else [route]
 
+    def first_name(self, route: str) -> str:
+        """The same before and after a renaming."""
+        return self.names_of(route)[-1]
+
     @property
     def times(self) -> list[Numbers]:
         return [calls.seconds for calls in map(_timed, self.routes.values()) if len(calls)]
@@ -167,7 +172,8 @@ def _add_metric(analysis: Analysis, routes: dict[str, Calls], metric: Metric, ev
         series[name] = Series(metric, calls, own[()], dated(own[()], few.seconds, few.events), began[name])
         caps = list(lowered_caps(few)) if metric.is_about_limits else []
         episodes = [dated_by_sizes(few, episode) for episode in distinct_episodes(few, own, caps)]
-        found += merged_stages([explained(calls, episode) for episode in episodes], explained)
+        merged = merged_stages([explained(calls, episode) for episode in episodes], explained)
+        found += [replace(item, episode=with_remainder(calls, item.episode)) for item in merged]
 
     def measured(item: Explained, everything: Sequence[Explained]) -> Incident:
         others = [other.episode for other in everything if other.calls is item.calls]
@@ -189,7 +195,7 @@ def _add_metric(analysis: Analysis, routes: dict[str, Calls], metric: Metric, ev
     everything = [item for group in groups for item in group]
     incidents: list[Incident] = []
     measures = [[measured(item, everything) for item in group] for group in groups]
-    for rows, name in zip(measures, identifiers(measures), strict=True):
+    for rows, name in zip(measures, identifiers(measures, analysis.first_name), strict=True):
         lead = max(rows, key=lambda row: (len(row.versions) + len(row.events), len(row.calls)))
         shared = {"id": name, "versions": lead.versions, "release": lead.release, "events": lead.events}
         # A route that is hardly hit is part of the incident, but raises no alert of its own.

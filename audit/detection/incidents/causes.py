@@ -55,6 +55,7 @@ class Remedy:
     was_too_low: bool = False  # the previous cap missed the target too
     then: "Remedy | None" = None  # what else to do, in that case
     other_limit: Cause | None = None  # one that no cap cures
+    other_slice: Slice = ()  # to which that limit is confined
     roll_back: Condition | None = None  # the version or the move of traffic that came with the onset
     go_back_to: Condition | None = None  # the model or provider that the traffic left
 

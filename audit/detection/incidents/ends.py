@@ -9,6 +9,7 @@ import numpy as np
 from audit.core.counts import Count
 from audit.core.times import Event
 from audit.detection.calls.arrays import Calls, Condition, Numbers, Slice
+from audit.detection.calls.slices import is_version, slice_that_stands_out
 from audit.detection.incidents.change_points import Moment
 from audit.detection.incidents.coincidences import events_at, versions_arriving
 from audit.detection.incidents.episodes import Episode, Sides, sides
@@ -19,6 +20,7 @@ PROOF = 9.0  # the log likelihood ratio that shows a fix
 _HINT = PROOF / 3  # and one that suggests it
 _LONG_ABSENCE = 3  # times the longest one so far
 _USUAL_DRIFT = 1.5
+_LAST_USES = 20  # of a cap, which show who still has it
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,25 @@ def with_cap_raised(calls: Calls, episode: Episode, moment: Moment, until: float
     found, since = sides(calls, episode), calls.count(calls.members(episode.slice) & calls.between(moment.best, until))
     is_back = wilson(since.events, since.calls, 2)[0] <= max(found.recovered_rate, _USUAL_DRIFT * found.rates[0])
     return replace(episode, end=moment) if is_back else episode
+
+
+def with_remainder(calls: Calls, episode: Episode) -> Episode:
+    """A lowered cap may have been raised again for all but one slice."""
+    if episode.end or episode.bursts or not (episode.cap and episode.cap.is_logged):
+        return episode
+    own = calls.take(calls.members(episode.slice) & calls.between(episode.onset.best, math.inf) & (calls.caps > 0))
+    own = replace(own, events=own.caps == episode.cap.new)
+    if own.events.sum() <= _LAST_USES:
+        return episode
+    first = int(np.flatnonzero(own.events)[-_LAST_USES])
+    remains = slice_that_stands_out(own.take(slice(first, None)))
+    elsewhere = np.flatnonzero(own.events & ~own.members(remains))
+    if len(elsewhere) < _LAST_USES or elsewhere[-1] >= first or any(is_version(calls, it.dimension) for it in remains):
+        return episode
+    raised = Moment(*(float(own.seconds[elsewhere[-1] + step]) for step in (1, 0, 1)))
+    steps = sorted((*episode.later_steps, raised), key=lambda step: step.best)
+    remains = tuple(dict.fromkeys((*episode.slice, *remains)))
+    return replace(episode, remains=remains, eased=raised, later_steps=tuple(steps))
 
 
 def has_stayed_away(starts: Sequence[float], quiet: float) -> bool:

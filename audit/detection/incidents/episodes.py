@@ -49,6 +49,8 @@ class Episode:
     later_steps: tuple[Moment, ...] = ()  # with the same cause
     bursts: tuple[tuple[float, float], ...] = ()  # if it comes and goes
     rollout: Condition | None = None  # a new version that ran beside the old one, and was worse
+    remains: Slice = ()  # where its cap is still in force, if it was raised for the others
+    eased: Moment | None = None  # when that was: one of the later steps
     has_left: bool = False  # it ended because the slice has no more traffic
 
     @property

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated
@@ -226,7 +226,7 @@ def _usual_rate(calls: Calls, episode: Episode, others: Sequence[Episode]) -> fl
     return max(sides(calls, episode).rates[0], float(np.quantile(days, 0.8)) if len(days) else 0, 1 / (past.sum() + 2))
 
 
-def identifiers(groups: Sequence[Sequence[Incident]]) -> list[str]:
+def identifiers(groups: Sequence[Sequence[Incident]], first_name: Callable[[str], str]) -> list[str]:
     """Made of what more calls seldom change: what it is about, and how many serious incidents that had before.
 
     An onset is an estimate, so it is no part of an id.
@@ -235,7 +235,7 @@ def identifiers(groups: Sequence[Sequence[Incident]]) -> list[str]:
     for i, group in sorted(enumerate(groups), key=lambda pair: pair[1][0].onset):
         busiest = max(group, key=lambda item: (item.calls.span(0, item.onset.timestamp()).stop, item.route_id))
         cap = busiest.episode.cap
-        what = (*cap.earlier, cap.new)[0] if cap else (busiest.route_id, busiest.slice)
+        what = (*cap.earlier, cap.new)[0] if cap else (first_name(busiest.route_id), busiest.slice)
         alike.setdefault(f"{busiest.metric} {what}", []).append(i)
     names = {}
     for key, places in alike.items():

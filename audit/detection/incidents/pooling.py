@@ -156,7 +156,7 @@ def _is_clear(item: Explained) -> bool:
 
 def _joining(lead: Explained, calls: Calls, routes: int, explain: Explain) -> list[Explained]:
     """An episode on a route that showed too little by itself, if it rose with the lead's."""
-    episode = replace(lead.episode, dispersion=1.0, has_left=False)
+    episode = replace(lead.episode, dispersion=1.0, remains=(), eased=None, has_left=False)
     if not calls.events[calls.span(episode.settled, episode.stop)].any():
         return []
     found = sides(calls, episode)

@@ -12,13 +12,14 @@ from itertools import pairwise, product
 import numpy as np
 
 from audit.core.counts import is_material
+from audit.core.times import DAY
 from audit.detection.calls.arrays import BACKENDS, Calls, Slice, commonest
 from audit.detection.calls.slices import is_version, likely_slices, slice_that_rose
 from audit.detection.incidents.change_points import Change, Moment, Scan, changes_in, dated, scan
 from audit.detection.incidents.ends import recurring, with_end
 from audit.detection.incidents.episodes import Episode, arrival, during, sides
 from audit.stats.changepoints import refine_onset
-from audit.stats.stretches import SURE, Flags, rise, strongest_stretch
+from audit.stats.stretches import SURE, Flags, odds_ratio, rise, strongest_stretch
 
 _FEWEST_EVENTS = 5
 _WORTH_A_SCAN = 20  # a slice's deviance
@@ -27,6 +28,7 @@ _MOST_AT_ONCE = 4  # slices that are looked for in one rise
 _MOST_ON = 0.2  # of the time; a slice that works office hours does not come and go
 _OBVIOUS_RISE, _OBVIOUS_SHARE = 0.3, 0.25  # in the rate; and the share of the calls that it lasts for, as no burst does
 _ENOUGH_BEFORE = 200  # calls
+_AROUND, _FEWEST_AROUND = 2 * DAY, 20  # on each side of an onset, and the events that it must hold
 
 
 def scan_slices(calls: Calls, newest: float) -> tuple[dict[Slice, Scan], int]:
@@ -226,6 +228,8 @@ def _unexplained(calls: Calls, episode: Episode, kept: Sequence[Episode]) -> tup
     for other in kept:
         theirs = calls.members(other.slice)
         if not (among & theirs & calls.members(episode.slice)).any():
+            if other.onset.meets(episode.onset) and _is_only_growth(calls, episode, among):
+                return None
             continue
         is_inside = other.onset.best < episode.onset.best < other.stop
         if any(step.meets(episode.onset) for step in (other.onset, *other.later_steps)) or (is_inside and other.bursts):
@@ -244,6 +248,14 @@ def _unexplained(calls: Calls, episode: Episode, kept: Sequence[Episode]) -> tup
     is_retested = episode != proposed or not among.all()
     holds = found.deviance > (1.5 * SURE * episode.dispersion if is_retested else 0)
     return (episode, among) if holds and is_material(*found.rates) else None
+
+
+def _is_only_growth(calls: Calls, episode: Episode, among: Flags) -> bool:
+    """A rate that creeps up is higher after any moment than before. A step also shows in the days around it."""
+    onset = episode.onset
+    near = sides(calls, episode, among & calls.between(onset.earliest - _AROUND, onset.latest + _AROUND))
+    has_enough = sum(count.events for count in near.counts) >= _FEWEST_AROUND
+    return has_enough and odds_ratio(*near.rates) ** 2 < odds_ratio(*sides(calls, episode, among).rates)
 
 
 def _since(calls: Calls, episode: Episode, turns: list[float]) -> Episode:

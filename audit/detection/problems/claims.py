@@ -74,7 +74,7 @@ def claims_in(analysis: Analysis, period: Period, found: Sequence[Finding], kept
     standing.sort(key=lambda claim: ([*_METRICS].index(claim.findings[0].id), not claim.slice))
     groups = by_id([it for it in analysis.incidents if (it.ended or period.since) >= period.since or it.id in kept])
     claims = [*standing, *sorted((_of_incident(group, period) for group in groups), key=lambda claim: claim.start)]
-    _share_out(claims, period)
+    _share_out(analysis, claims, period)
     for symptom in [claim for claim in standing if _is_a_symptom(claim, period)]:
         claims.remove(symptom)
         _heir(symptom.claimed, claims).findings += symptom.findings
@@ -85,7 +85,7 @@ def claims_in(analysis: Analysis, period: Period, found: Sequence[Finding], kept
         if len(claim.findings) > len(claim.incidents)
         or any(item.is_large or (item.ended and item.id in kept) for item in claim.incidents)
     ]
-    _share_out(claims, period)
+    _share_out(analysis, claims, period)
     for finding in (finding for finding in found if finding.rule):
         if same := next((claim for claim in claims if _led_to(claim, finding)), None):
             same.findings.append(finding)
@@ -112,7 +112,9 @@ def _of_incident(group: list[Incident], period: Period) -> Claim:
 
 def _of_finding(analysis: Analysis, finding: Finding) -> Claim:
     metric = _METRICS[finding.id]
-    claim = Claim(short_id(metric, finding.route_id, sorted(finding.where)), [finding], metric)
+    claim = Claim(
+        short_id(metric, analysis.first_name(finding.route_id or ""), sorted(finding.where)), [finding], metric
+    )
     if routes := [analysis.routes[name] for name in finding.all_routes if name in analysis.routes]:
         calls = joined(routes).counted(Metric(metric), as_logged=metric == "truncated")
         claim.calls = calls.take(calls.members(claim.slice) & (calls.seconds > 0))
@@ -136,9 +138,9 @@ def _led_to(claim: Claim, violation: Finding) -> bool:
     return violation.rule == claim.findings[0].rule or (violation.rule == _FOLLOWS_FROM_TRUNCATIONS and goes_on)
 
 
-def _share_out(claims: Sequence[Claim], period: Period) -> None:
+def _share_out(analysis: Analysis, claims: Sequence[Claim], period: Period) -> None:
     """``claims`` are in order of age."""
-    taken = _NO_ROWS
+    taken, routes = _NO_ROWS, {claim: {*map(analysis.first_name, claim.routes)} for claim in claims}
     for claim in claims:
         claim.is_estimate = False
     for i, claim in enumerate(claims):
@@ -146,8 +148,8 @@ def _share_out(claims: Sequence[Claim], period: Period) -> None:
             continue
         is_now = calls.between(*period.seconds)
         is_own = calls.events & is_now & ~np.isin(calls.row_ids, taken)
-        newer = [it for it in claims[i + 1 :] if it.incidents and {*it.routes} & {*claim.routes}]
-        for other, lost in _lost_to_newer(calls, is_now, is_own, newer):
+        newer = [it for it in claims[i + 1 :] if it.incidents and routes[it] & routes[claim]]
+        for other, lost in _lost_to_newer(calls, is_now, is_own, newer, None if claim.incidents else 0):
             is_own[lost] = False
             claim.is_estimate = other.is_estimate = True
         claim.claimed, claim.owned = claim.events_in(period), calls.row_ids[is_own]
@@ -155,16 +157,19 @@ def _share_out(claims: Sequence[Claim], period: Period) -> None:
 
 
 def _lost_to_newer(
-    calls: Calls, is_now: Flags, is_own: Flags, newer: Sequence[Claim]
+    calls: Calls, is_now: Flags, is_own: Flags, newer: Sequence[Claim], if_unknown: float | None
 ) -> Iterator[tuple[Claim, Numbers]]:
-    """For each newer incident, the places of the events that would not have happened without it."""
+    """For each newer incident, the places of the events that would not have happened without it.
+
+    ``if_unknown`` is the rate to assume where no call shows what it would have been; with none, they stay.
+    """
     theirs = {it: it.calls for it in newer if it.calls}
     inside = {it: np.isin(calls.row_ids, own.row_ids) for it, own in theirs.items()}
     is_free, is_left = ~np.any([np.zeros(len(calls), np.bool_), *inside.values()], axis=0), is_now.copy()
     for other, own in theirs.items():
         overlap = is_left & inside[other]
         contested = np.flatnonzero(overlap & is_own & np.isin(calls.row_ids, own.row_ids[own.events]))
-        if not len(contested) or (rate := _rate_anyway(calls, other, is_free, overlap)) is None:
+        if not len(contested) or (rate := _rate_anyway(calls, other, is_free, overlap, if_unknown)) is None:
             continue
         is_left &= ~overlap
         excess = min(max(round(calls.count(overlap).events - rate * overlap.sum()), 0), len(contested))
@@ -177,7 +182,7 @@ def _lost_to_newer(
         yield other, pool[np.arange(excess) * len(pool) // max(excess, 1)]
 
 
-def _rate_anyway(calls: Calls, newer: Claim, is_free: Flags, overlap: Flags) -> float | None:
+def _rate_anyway(calls: Calls, newer: Claim, is_free: Flags, overlap: Flags, if_unknown: float | None) -> float | None:
     """The rate that those calls had before a newer incident, moved as the rate outside it has moved since."""
     alike, before = calls.members(newer.slice), calls.between(newer.start - _LOOK_BACK, newer.start) & is_free
     times = calls.seconds[overlap]
@@ -185,6 +190,6 @@ def _rate_anyway(calls: Calls, newer: Claim, is_free: Flags, overlap: Flags) -> 
         calls.count(part) for part in (before & alike, before & ~alike, is_free & calls.between(times[0], times[-1]))
     )
     if past.calls < _FEWEST_FOR_A_RATE:
-        return elsewhere.rate if elsewhere.calls >= _FEWEST_FOR_A_RATE else None
+        return elsewhere.rate if elsewhere.calls >= _FEWEST_FOR_A_RATE else if_unknown
     has_control = min(past_elsewhere.events, elsewhere.events) >= _FEWEST_FOR_A_RATE
     return past.rate * (elsewhere.rate / past_elsewhere.rate if has_control else 1)

@@ -1,6 +1,6 @@
 """One period's rates, judged by themselves and against the weeks before."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -38,7 +38,8 @@ class AgainstPast:
 def high_rate_findings(analysis: Analysis, period: Period, routes: Sequence[Group]) -> Iterator[Finding]:
     """The slices that are far above the rest of their route; and the route, if it has no `max_rate` and is high."""
     has_past = any(times[0] < period.seconds[0] for times in analysis.times)
-    for route in (it for it in routes if it.truncated and it.route_id in analysis.routes and not it.capped_by_design):
+    current = analysis.current_routes
+    for route in (it for it in routes if it.truncated and it.route_id in current and not it.capped_by_design):
         name, max_rate = route.route_id, analysis.logs.config.route(route.route_id).max_rate
         calls = analysis.routes[name]
         calls = calls.take(calls.span((period.since - PAST).timestamp(), period.seconds[1])).counted(
@@ -87,17 +88,21 @@ def against_past(now: Group, past: Group | None, rises: Sequence[Incident] = ())
     return AgainstPast(past.rate, past.generations, "higher" if is_higher else "lower" if is_lower else "same")
 
 
-def traffic_findings(routes: Sequence[Group], past: Mapping[str, Group]) -> Iterator[Finding]:
-    """Whether the overall rate moved because traffic moved between routes."""
-    sides = [
-        {name: row for name, row in side.items() if row.rate is not None and not row.capped_by_design}
-        for side in (past, {row.route_id: row for row in routes})
-    ]
+def traffic_findings(analysis: Analysis, routes: Sequence[Group], earlier: Sequence[Group]) -> Iterator[Finding]:
+    """Whether the overall rate moved because traffic moved between routes. A new name is no move."""
+    latest = {old: name for name in analysis.current_routes for old in analysis.names_of(name)}
+    sides = [[row for row in side if row.rate is not None and not row.capped_by_design] for side in (earlier, routes)]
     if not all(sides):
         return
-    names = sorted({*sides[0], *sides[1]})
+    places = [[latest.get(row.route_id, row.route_id) for row in side] for side in sides]
+    names, past = sorted({*places[0], *places[1]}), dict(zip(places[0], sides[0], strict=True))
     totals, events = (
-        [[getattr(side[name].traffic, key) if name in side else 0 for name in names] for side in sides]
+        [
+            np.bincount(np.searchsorted(names, own), [getattr(row.traffic, key) for row in side], len(names))
+            .astype(int)
+            .tolist()
+            for own, side in zip(places, sides, strict=True)
+        ]
         for key in ("calls", "events")
     )
     before, after = (sum(k) / sum(n) for k, n in zip(events, totals, strict=True))

@@ -99,7 +99,7 @@ def review(logs: ScopedLogs, of_input: Sequence[Finding], events: Sequence[Event
     claims = claims_in(analysis, period, own, [claim.id for claim in last_claims if not claim.has_ended])
     problems = period_problems(analysis, period, claims, last_claims)
 
-    past = _by_route(analysis, measure_groups(period.with_past(logs).within(until=period.since), in_full=False))
+    past = measure_groups(period.with_past(logs).within(until=period.since), in_full=False)
     raw_values, told = raw_values_in(logs, period), {id(finding) for claim in claims for finding in claim.findings}
     others = [
         *silence_findings(logs, period, [*analysis.predecessors.values()]),
@@ -108,7 +108,7 @@ def review(logs: ScopedLogs, of_input: Sequence[Finding], events: Sequence[Event
         *(replace(finding, is_in_a_section=id(finding) in told) for finding in own),
         *([findings.RULES_SUMMARY.about(outcomes=ruled.outcomes)] if has_rules else []),
         *value_findings(raw_values),
-        *traffic_findings(routes, past),
+        *traffic_findings(analysis, routes, past),
         *gaps,
         *(findings.NEARING_CAP.about(growth.route_id, growth=growth) for growth in growing_routes(analysis)),
     ]
@@ -121,7 +121,7 @@ def review(logs: ScopedLogs, of_input: Sequence[Finding], events: Sequence[Event
         period,
         problems,
         [item for item in analysis.incidents if item.onset_latest >= period.since and item.id not in listed],
-        _reviewed(analysis, period, problems, routes, _by_route(analysis, last_routes), past),
+        _reviewed(analysis, period, problems, routes, _by_route(analysis, last_routes), _by_route(analysis, past)),
         (last_week.typed(Totals, "period_totals")[0], week.typed(Totals, "period_totals")[0]),
         raw_values,
         measure_unmapped(week),
