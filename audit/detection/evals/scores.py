@@ -209,11 +209,9 @@ def _left_out(rows: list[Score], unscored: list[Sample]) -> Iterator[Finding]:
         found = findings.UNSCORED_SAMPLES.about(None, len(unscored), truncated=sum(it.is_truncated for it in unscored))
         yield found if found.figures["truncated"] else replace(found, severity="note")
     if blind := [row for row in rows if row.is_blind]:
-        share = sum(row.unknown for row in blind) / sum(row.samples for row in blind)
         yield findings.MISSING_REASONS.about(
             blind[0].task if len({it.task for it in blind}) == 1 else None,
             sum(row.unknown for row in blind),
-            share=share,
             variant="scores",
         )
     for row in rows:

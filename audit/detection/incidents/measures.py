@@ -147,8 +147,9 @@ def measure(
         # A few hours say little about the usual rate of weeks: the logs may have begun in a lull.
         has_past = onset.best - calls.seconds[0] > DAY or min(stop, calls.seconds[-1]) - onset.best < 3 * DAY
         triples = [*(_BEYOND_DRIFT if has_past else ()), *_FAR_BEYOND, *([_WITH_A_DEPLOY] if versions or named else ())]
-        usual = _usual_rate(calls, episode, others)
-        odds, excess = odds_ratio(usual, rate), calls.count(own).events - sides(calls, episode).rates[0] * own.sum()
+        old = sides(calls, episode).rates[0]
+        usual = max(old, _usual_bad_day(calls, episode, others))
+        odds, excess = odds_ratio(usual, rate), calls.count(own).events - old * own.sum()
         is_serious = item.cause.action != "size_own_cap" and any(
             odds >= times and rate - usual >= points and excess >= extra for times, points, extra in triples
         )
@@ -215,15 +216,15 @@ def _sole_tenant(calls: Calls, episode: Episode, affected: Flags) -> str | None:
     return calls.condition(TENANT, code).value if is_sole else None
 
 
-def _usual_rate(calls: Calls, episode: Episode, others: Sequence[Episode]) -> float:
-    """The rate before, or that of the route's 80th-percentile day. A cap that was lowered for a while is no drift."""
+def _usual_bad_day(calls: Calls, episode: Episode, others: Sequence[Episode]) -> float:
+    """The rate of the 80th-percentile day before it. A cap that was lowered for a while is no drift."""
     past = sides(calls, replace(episode, since=0)).before
     for other in others:
         if other.cap and other.stop < episode.onset.best:
             past &= ~(calls.members(other.slice) & calls.between(other.onset.earliest, other.stop))
     n, k = bucketed(calls.seconds[past], calls.events[past], calls.seconds[0], DAY)
     days = (np.maximum(k - np.sqrt(k), 0) / np.maximum(n, 1))[n > 0]  # less a standard error each
-    return max(sides(calls, episode).rates[0], float(np.quantile(days, 0.8)) if len(days) else 0, 1 / (past.sum() + 2))
+    return max(float(np.quantile(days, 0.8)) if len(days) else 0, 1 / (past.sum() + 2))
 
 
 def identifiers(groups: Sequence[Sequence[Incident]], first_name: Callable[[str], str]) -> list[str]:

@@ -1,5 +1,6 @@
 """One period's rates, judged by themselves and against the weeks before."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -94,17 +95,14 @@ def traffic_findings(analysis: Analysis, routes: Sequence[Group], earlier: Seque
     sides = [[row for row in side if row.rate is not None and not row.capped_by_design] for side in (earlier, routes)]
     if not all(sides):
         return
-    places = [[latest.get(row.route_id, row.route_id) for row in side] for side in sides]
-    names, past = sorted({*places[0], *places[1]}), dict(zip(places[0], sides[0], strict=True))
-    totals, events = (
-        [
-            np.bincount(np.searchsorted(names, own), [getattr(row.traffic, key) for row in side], len(names))
-            .astype(int)
-            .tolist()
-            for own, side in zip(places, sides, strict=True)
-        ]
-        for key in ("calls", "events")
-    )
+    named = [[(latest.get(row.route_id, row.route_id), row) for row in side] for side in sides]
+    names, past = sorted({name for side in named for name, _ in side}), dict(named[0])
+    calls, hits = [Counter[str](), Counter[str]()], [Counter[str](), Counter[str]()]
+    for side, rows in enumerate(named):
+        for name, row in rows:
+            calls[side][name] += row.traffic.calls
+            hits[side][name] += row.traffic.events
+    totals, events = ([[side[name] for name in names] for side in counts] for counts in (calls, hits))
     before, after = (sum(k) / sum(n) for k, n in zip(events, totals, strict=True))
     parts, way = split(names, totals, events), "higher" if after > before else "lower"
     no_route_moved = not any(against_past(row, past.get(row.route_id)).against_past == way for row in routes)

@@ -48,9 +48,9 @@ def _is_choice(choice: Object, body: Object) -> bool:
 
 def _choice(choice: Object, place: int) -> Choice:
     reason = choice.get("native_finish_reason")
-    if is_blank(reason) and is_blank(
-        reason := as_object(choice.get("provider_specific_fields")).get("native_finish_reason")
-    ):
+    if is_blank(reason):
+        reason = as_object(choice.get("provider_specific_fields")).get("native_finish_reason")
+    if is_blank(reason):
         reason = choice.get("finish_reason")
     return Choice(index_of(choice, place), stop_reason(choice) if reason is None else reason, _hint(choice))
 

@@ -170,6 +170,7 @@ def _printed_form(match: Match, row: Row, has_prose: bool) -> str | None:
     """How a line of text tells of the call. None if the call is a row of its own."""
     if (pairs := match.frames[-1].pairs) is not None and match.format.name == RECORD:
         return pairs.level or (BARE if is_bare(row) else PAIRS)
-    if not (has_prose or [it for it in match.frames if not it.is_plain and squashed(it.key) in LOG_LINES]):
+    is_in_a_message = [frame for frame in match.frames if not frame.is_plain and squashed(frame.key) in LOG_LINES]
+    if not (has_prose or is_in_a_message):
         return None
     return BARE if match.format.name == RECORD and is_bare(row) and "native_reason" in row else OBJECT
