@@ -94,9 +94,9 @@ def envelope_of(row: Row) -> Format | None:
     if not possible:
         return None
     facts = set()
-    for ends, value in tree.read(row, []):
+    for place, value in tree.read(row, []):
         if value != "null":  # as a dump to text writes it
-            for sign, _, path, _ in ends:
+            for sign, _, path, _ in place.ends:
                 if sign == path or sign == f"{path}={str(value).lower()}":
                     facts.add(sign)
     for format, needed, barred in possible:

@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -81,6 +81,8 @@ def opened(value: Any) -> Any:
 
 
 def _unpacked(value: Any) -> Any:
+    if known := _UNPACKED.get(id(value)):
+        return known[1]
     if isinstance(value, dict):
         if "encoding" in value and value["encoding"] == "base64" and isinstance(value.get("text"), str):
             with suppress(ValueError):  # a body in a HAR capture
@@ -88,11 +90,11 @@ def _unpacked(value: Any) -> Any:
         return _unpacked(_untyped(value)) if value and _OTLP_TYPES.issuperset(value) else value
     if not value or not isinstance(value, (str, list)):
         return value
-    if known := _UNPACKED.get(id(value)):
-        return known[1]
-    inner = decoded(value) if isinstance(value, str) else _from_pairs(value)
+    if isinstance(value, list):
+        inner = _from_pairs(value)
+    elif not isinstance(inner := decoded(value), str):
+        inner = _unpacked(inner)
     if inner is not value:
-        inner = inner if isinstance(inner, str) else _unpacked(inner)
         _UNPACKED[id(value)] = value, inner
     return inner
 
@@ -100,27 +102,28 @@ def _unpacked(value: Any) -> Any:
 def _from_pairs(pairs: list[Any]) -> Any:
     if not isinstance(pairs[0], dict) or pairs[0].keys() != _PAIR:
         return pairs
-    flat = {}
-    for pair in pairs:
-        try:  # nearly every value is one plain one
-            ((kind, value),) = pair["value"].items()
-            flat[pair["key"] + ""] = value if kind in _SCALARS else _untyped(pair["value"])
-        except (LookupError, TypeError, ValueError, AttributeError):
-            if not isinstance(pair, dict) or "key" not in pair:
-                return pairs
-            flat[str(pair["key"])] = _untyped(pair.get("value"))
-    return flat
+    try:  # nearly every value is one plain one
+        return {
+            pair["key"] + "": value if kind in _SCALARS else _untyped(pair["value"])
+            for pair in pairs
+            for ((kind, value),) in [pair["value"].items()]
+        }
+    except (LookupError, TypeError, ValueError, AttributeError):
+        has_keys = all(isinstance(pair, dict) and "key" in pair for pair in pairs)
+        return {str(pair["key"]): _untyped(pair.get("value")) for pair in pairs} if has_keys else pairs
 
 
 def _untyped(value: Any) -> Any:
     """After a trip through Parquet, OTLP's value has every type's key, and all but one are null."""
     if not isinstance(value, dict) or not value.keys() <= _OTLP_TYPES:
         return value
-    kind, inner = next(((kind, inner) for kind, inner in value.items() if inner is not None), ("", None))
-    if not isinstance(inner, dict):
-        return inner
-    items = inner["values"] if isinstance(inner.get("values"), list) else []
-    return [_untyped(item) for item in items] if kind == "arrayValue" else opened(items) or {}
+    for kind, inner in value.items():
+        if isinstance(inner, dict):
+            items = inner["values"] if isinstance(inner.get("values"), list) else []
+            return [_untyped(item) for item in items] if kind == "arrayValue" else opened(items) or {}
+        if inner is not None:
+            return inner
+    return None
 
 
 @lru_cache(maxsize=_MOST_KEY_SETS)
@@ -215,12 +218,12 @@ class End(NamedTuple):
     gives: str  # "?" for whether there is a value, "*" for a list of all values, and "" for the value
 
 
-Found = list[tuple[list[End], Any]]
-_Step = tuple[Any, list[End], Callable[[Any, Found], Found] | None]  # a place, what ends there, and what reads on
+Found = list[tuple["PathTree", Any]]
+_Step = tuple[Any, "PathTree", bool, bool]  # a place, its node, and whether paths end there and go on
 Plan = tuple[bool, list[_Step]]  # whether the object's keys are dotted, and the steps
 
 
-@dataclass
+@dataclass(eq=False)
 class PathTree:
     """Many paths merged into a tree. Which of an object's keys they use is worked out once for each set of keys."""
 
@@ -237,21 +240,23 @@ class PathTree:
 
     def read(self, value: Any, found: Found) -> Found:
         """Add each value that lies at the end of a path."""
+        if type(value) is not dict:
+            value = _unpacked(value)
         if type(value) is not dict or (known := self._plans.get(tuple(value))) is None:
-            known = self._plan(value := _unpacked(value))
+            known = self._plan(value := _unpacked(value) if isinstance(value, dict) else value)
         is_dotted, plan = known
         if is_dotted and None in value.values():
             return self.read(_without_nulls(value), found)
-        for place, ends, below in plan:
+        for place, node, ends, goes_on in plan:
             if not is_dotted:
                 item = value[place]
             elif type(place) is not str or (type(item := value[place]) is str and item[:1] == '"'):
                 item = _filled(place, value)
             if item is not None:
                 if ends:
-                    found.append((ends, item.get(_ITSELF, item) if type(item) is dict else item))
-                if below:
-                    below(item, found)
+                    found.append((node, item.get(_ITSELF, item) if type(item) is dict else item))
+                if goes_on:
+                    node.read(item, found)
         return found
 
     def _plan(self, value: Any) -> Plan:
@@ -277,4 +282,4 @@ class PathTree:
                 if isinstance(inner, dict | list) and not node.ends:
                     yield from node._places(inner)
                 else:
-                    yield inner, node.ends, node.read if node.branches else None
+                    yield inner, node, bool(node.ends), bool(node.branches)

@@ -74,6 +74,13 @@ def parse_json(text: str) -> Any:
         return json.loads(text, strict=False)
 
 
+def json_bytes(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeError:  # a lone surrogate, as a truncated reply often ends in, becomes "?"
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
 def names_a_reason(key: object) -> bool:
     return _REASON_NAME.search(squashed(str(key))) is not None
 

@@ -1,10 +1,10 @@
 """One call as a row of text fields, with no prompt or reply in it."""
 
-import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from audit.config import FieldPath, Reading
@@ -14,11 +14,12 @@ from audit.core.rows import Row
 from audit.endings.bodies import Body
 from audit.endings.bodies.errors import error_name, error_status
 from audit.endings.bodies.values import is_blank
-from audit.ingest.load.formats import BODY, Format
+from audit.ingest.load.formats import BODY
 from audit.ingest.load.general.finder import Frame, Match, mapped_values
 from audit.ingest.load.general.reasons import from_flag, maps_a_flag
 from audit.ingest.load.general.streams import Folded
-from audit.ingest.load.paths import EVERY, FILE_NAME, PLAIN_KEY, Found, segments
+from audit.ingest.load.paths import FILE_NAME, PLAIN_KEY, Found, PathTree, segments
+from audit.ingest.open.documents import json_bytes
 
 # The fields that a call inherits from an object around it. That object's id, tokens and error are not inherited.
 _SHARED = (
@@ -36,11 +37,8 @@ _GIVEN_BY_A_BODY = (
 )
 _DIGESTED = ("id", "time", "model", "provider", "input", "output", "reasoning", "cap", "latency", "cost")
 _of_a_body = attrgetter(*_DIGESTED)
-_EMPTY_TEXTS = ("", "[]", "{}")
-_WITH_OWN_RULES = frozenset({BODY, *_TIMES, "native_reason"})
-_RANKS = 1000  # more than a name has paths, or a call has objects around it
-_EMPTY_LAST = _RANKS**2
-as_text = json.JSONEncoder(default=str, ensure_ascii=False, separators=(",", ":")).encode
+_EMPTY_TEXTS, _EMPTY_VALUES = ("", "[]", "{}"), (list[Any](), Row())
+_place_of = itemgetter(0)
 
 
 class FieldReader:
@@ -50,17 +48,12 @@ class FieldReader:
         self.mapped_reason = next(
             (f"mapped_{i}" for i, name in enumerate(reading.fields) if name == "native_reason"), ""
         )
-        self._around: tuple[Frame | None, Format | None, list[Found]] = None, None, []
+        self._around: dict[int, tuple[Frame, PathTree, Found]] = {}  # by depth
 
     def row(self, match: Match, paths: dict[str, str], matched: set[str], frames: tuple[Frame, ...] = ()) -> Row:
         """Notes where each field lay in ``paths``, and in ``matched`` the user's paths that had a value."""
         format, frames = match.format, frames or match.frames
-        row: Row = {}
-        for name, (_, path, value) in self._values(match).items():
-            if value is not None:
-                row[name] = value if type(value) is str else _text(value)
-                if name not in paths:
-                    paths[name] = path
+        row = _chosen(self._places(match), paths)
         if match.implied:
             name, key, value = match.implied
             row[name] = value
@@ -74,61 +67,68 @@ class FieldReader:
         for i, item in enumerate(self._mapped):
             found = ((path, value) for path in item.paths for value in _mapped(frames, path) if value != "")
             if first := next(found, None):
-                row[f"mapped_{i}"] = _text(first[1])
+                row[f"mapped_{i}"] = as_text(first[1])
                 matched.add(first[0])
         if self._maps_a_flag and self.mapped_reason in row:
             row[self.mapped_reason] = from_flag(row[self.mapped_reason])
         return row
 
-    def _values(self, match: Match) -> dict[str, tuple[int, str, Any]]:
-        """For each name that the format reads: the order, path and value of the best place."""
-        best: dict[str, tuple[int, str, Any]] = {}
+    def _places(self, match: Match) -> list[tuple[Found, bool]]:
+        """The values in each object, best first, and whether it describes other calls too."""
         if match.found is not None:  # in an envelope, the first path wins, and then the nearest object
-            for distance, found in enumerate((match.found, *self._found_around(match))):
-                _choose(best, found, distance, _RANKS)
-            return best
-        is_shared = False
-        for distance, frame in enumerate(reversed(match.frames)):
-            found = match.format.trees[0].read(frame.value, [])
-            if is_shared:
-                # A sample's score is that of all its calls. Beside no sample's id, it is a summary of the file.
-                is_sample = {"custom_id", "score"} <= {end.name for ends, _ in found for end in ends}
-                shared = _SHARED_BY_A_SAMPLE if is_sample else _SHARED_AS
-                found = [
-                    ([end._replace(name=shared[end.name]) for end in ends if end.name in shared], value)
-                    for ends, value in found
-                ]
-            # The keys around a body say more than its own, whose meaning the body has already given.
-            _choose(best, found, _RANKS * (len(match.frames) if distance == 0 and match.body else distance), 1)
+            return [(match.found + self._found_around(match.format.trees[1], match.frames[:-1]), False)]
+        places, is_shared = [], False
+        for frame in reversed(match.frames):
+            places.append((match.format.trees[0].read(frame.value, []), is_shared))
             is_shared = is_shared or frame.is_one_of_many
-        return best
+        # The keys around a body say more than its own, whose meaning the body has already given.
+        return [*places[1:], places[0]] if match.body else places
 
-    def _found_around(self, match: Match) -> list[Found]:
+    def _found_around(self, outer: PathTree, frames: tuple[Frame, ...]) -> Found:
         """The calls of one list share the objects around them, which are read once."""
-        outer = match.format.trees[1]
-        if len(match.frames) == 1 or not outer.branches:
+        if not (frames and outer.branches):
             return []
-        if self._around[0] is not match.frames[-2] or self._around[1] is not match.format:
-            found = [outer.read(frame.value, []) for frame in match.frames[-2::-1]]
-            self._around = match.frames[-2], match.format, found
-        return self._around[2]
+        known = self._around.get(len(frames))
+        if not known or known[0] is not frames[-1] or known[1] is not outer:
+            found = outer.read(frames[-1].value, []) + self._found_around(outer, frames[:-1])
+            self._around[len(frames)] = known = frames[-1], outer, found
+        return known[2]
 
 
-def _choose(best: dict[str, tuple[int, str, Any]], found: Found, start: int, step: int) -> None:
-    for ends, value in found:
-        is_empty = value in _EMPTY_TEXTS if type(value) is str else value in ([], {})
-        for name, rank, path, gives in ends:
-            order = start + step * rank
-            if name in _WITH_OWN_RULES:
-                if name == BODY or (name in _TIMES and path in VAGUE_TIMES and DURATION.fullmatch(str(value))):
-                    continue
-                order += _EMPTY_LAST * (name == "native_reason" and not is_empty and is_blank(value))
-            if is_empty:
-                order += _EMPTY_LAST
-            if gives == EVERY and name in best and best[name][1] == path:
-                best[name][2].append(value)
-            elif name not in best or order < best[name][0]:
-                best[name] = order, path, value if not gives else [value] if gives == EVERY else not is_empty or None
+def _chosen(objects: list[tuple[Found, bool]], paths: dict[str, str]) -> Row:
+    """Each name's first value that is not empty, or else its first."""
+    row: Row = {}
+    empty: dict[str, tuple[str, Any]] = {}
+    for found, is_shared in objects:
+        for name, index, path, gives in _in_order(tuple(map(_place_of, found)), is_shared):
+            if name in row or (path in VAGUE_TIMES and name in _TIMES and DURATION.fullmatch(str(found[index][1]))):
+                continue
+            place, value = found[index]
+            is_text = type(value) is str
+            is_empty = value in _EMPTY_TEXTS if is_text else value in _EMPTY_VALUES
+            if is_empty or (name == "native_reason" and is_blank(value)):
+                if gives != "?":
+                    empty.setdefault(name, (path, [value] if gives else value))
+                continue
+            if gives:
+                value = gives == "?" or [item for other, item in found if other is place]
+            row[name] = value if is_text and not gives else as_text(value)
+            if name not in paths:
+                paths[name] = path
+    for name in empty.keys() - row.keys() if empty else ():
+        paths.setdefault(name, empty[name][0])
+        row[name] = as_text(empty[name][1])
+    return row
+
+
+@lru_cache(maxsize=4096)
+def _in_order(places: tuple[PathTree, ...], is_shared: bool) -> list[tuple[str, int, str, str]]:
+    ends = sorted((end.rank, index, end) for index, place in enumerate(places) for end in place.ends)
+    names = {end.name: end.name for _, _, end in ends if end.name != BODY}
+    if is_shared:
+        # A sample's score is that of all its calls. Beside no sample's id, it is a summary of the file.
+        names = _SHARED_BY_A_SAMPLE if {"custom_id", "score"} <= names.keys() else _SHARED_AS
+    return [(names[end.name], index, end.path, end.gives) for _, index, end in ends if end.name in names]
 
 
 def _shown_key(outer: Frame, frame: Frame) -> str:
@@ -152,23 +152,21 @@ def _mapped(frames: tuple[Frame, ...], path: str) -> Iterator[Any]:
         yield from mapped_values(frame, segments(path))
 
 
-def _text(value: Any) -> str | None:
+def as_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return str(value) if isinstance(value, (int, float)) else as_text(value)
+    return str(value) if type(value) in (int, float) else json_bytes(value).decode()
 
 
 def _digest(found: Body | Folded) -> Row:
     body = found.body if isinstance(found, Folded) else found
-    digest: Row = {key: _text(it) for key, it in zip(_DIGESTED, _of_a_body(body), strict=True) if it is not None}
-    digest["choices"] = [{**vars(choice), "reason": _text(choice.reason)} for choice in body.choices]
+    digest: Row = {key: as_text(it) for key, it in zip(_DIGESTED, _of_a_body(body), strict=True) if it is not None}
+    digest["choices"] = [{**vars(choice), "reason": as_text(choice.reason)} for choice in body.choices]
     digest["is_embedding"] = body.is_embedding
     if body.error is not None:
-        digest["error"] = json.dumps({"status_code": error_status(body.error), "type": error_name(body.error)})
+        digest["error"] = as_text({"status_code": error_status(body.error), "type": error_name(body.error)})
     if body.is_interrupted:
         digest |= {"is_stream": True, "is_finished": False}
     if isinstance(found, Folded) and found.stream_started:
-        digest |= {"is_stream": True, "is_finished": found.stream_finished, "bytes": _text(found.bytes_emitted)}
+        digest |= {"is_stream": True, "is_finished": found.stream_finished, "bytes": as_text(found.bytes_emitted)}
     return digest

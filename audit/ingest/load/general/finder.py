@@ -90,6 +90,9 @@ class Finder:
 
     def _walk(self, frames: tuple[Frame, ...], *, is_text: bool) -> list[Match]:
         row = frames[-1].value
+        key = None if self._reasons or len(frames) > DEEPEST else _only_spans_under(tuple(row))
+        if key and type(row[key]) is list:
+            return _without_summaries(self._items(frames, key, row[key], is_text=is_text))
         if format := self._envelope(frames):
             found = format.trees[0].read(row, [])
             matches = [Match(format, frames, _body_in(found), found=found)]
@@ -179,9 +182,7 @@ class Finder:
         if alone and listed:  # a getter such as `result` or `lastResponse` repeats an item of a list
             alone = [item for item in alone if all(item.frames[-1].value != it.frames[-1].value for it in listed)]
         found = _one_per_call(alone, len(frames)) + listed if alone else listed
-        # An envelope's log also holds summaries of it: the last output of a sample, or the response of a trace.
-        known = [item for item in found if item.format.signs and (only is None or item.format == only)]
-        return known if only else known + [item for item in found if item.is_event] if known else found
+        return [item for item in found if item.format == only] if only else _without_summaries(found)
 
     def _items(self, frames: tuple[Frame, ...], key: str, items: list[Any], *, is_text: bool) -> list[Match]:
         found, idle = [], 0
@@ -210,6 +211,19 @@ class Finder:
         mapped = {name for name, steps in self._mapped if any(True for _ in values_at(row, steps))}
         fields = fields_in(row)
         return bool(mapped and (self._reasons or fields)) and not is_another_event(row, mapped | fields)
+
+
+def _without_summaries(found: list[Match]) -> list[Match]:
+    """An envelope's log also holds summaries of it: the last output of a sample, or the response of a trace."""
+    known = [item for item in found if item.format.signs]
+    return known + [item for item in found if item.is_event] if 0 < len(known) < len(found) else found
+
+
+@lru_cache(maxsize=4096)
+def _only_spans_under(keys: tuple[str, ...]) -> str | None:
+    """The key of its list, if the object is one of OTLP's wrappers and has nothing else that could be a call."""
+    others = [key for key in keys if squashed(str(key)) not in ("resource", "scope", "schemaurl")]
+    return others[0] if len(others) == 1 and squashed(str(others[0])) in _LISTS_OF_SPANS else None
 
 
 @lru_cache(maxsize=4096)
@@ -301,9 +315,9 @@ def _as_on_the_wire(row: Row) -> Row:
 def _body_in(values: Found) -> Body | Folded | None:
     """The first body that has an ending, or else the first."""
     places: dict[int, list[Any]] = {}
-    for ends, value in values:
-        if ends[-1].name == BODY:
-            places.setdefault(ends[-1].rank, []).append(value)
+    for place, value in values:
+        if place.ends[-1].name == BODY:
+            places.setdefault(place.ends[-1].rank, []).append(value)
     if not places:
         return None
     fallback = None

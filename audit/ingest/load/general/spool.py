@@ -1,13 +1,11 @@
 """The calls that Python found, as one private JSONL file per format, for DuckDB to read."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from audit.ingest.load.general.calls import Calls
+from audit.ingest.open.documents import json_bytes
 from audit.ingest.open.files import scratch_file
 
 
@@ -22,10 +20,7 @@ def as_lines(calls: Calls) -> dict[str, Lines]:
     for format, row in calls:
         own = lines[format.name]
         own.names.update(row)
-        try:
-            own.text += msgspec.json.encode(row) + b"\n"
-        except UnicodeError:  # a lone surrogate, as a truncated reply often ends in, becomes "?"
-            own.text += json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n"
+        own.text += json_bytes(row) + b"\n"
     return lines
 
 

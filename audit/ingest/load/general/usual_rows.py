@@ -29,7 +29,7 @@ def fields_in(row: Row) -> set[str]:
     if isinstance(row.get("model_id"), int) and "model" not in row:  # a key into another table
         fields.discard("model_alias")
     if "gen_ai" in row or "token_usage" in row:
-        fields |= {end.name for ends, _ in formats()[RECORD].trees[0].read(row, []) for end in ends} & FIELDS.keys()
+        fields |= {end.name for at, _ in formats()[RECORD].trees[0].read(row, []) for end in at.ends} & FIELDS.keys()
     return fields | {"output_units"} if isinstance(row.get("usage"), dict) else fields
 
 
