@@ -200,7 +200,7 @@ end;
 
 -- A reason is a word or a few. A sentence may quote a prompt, so at most its opening "error" is kept.
 create or replace temp macro as_short_reason(x) as case
-    when strlen(x) <= 120 and not regexp_matches(x, '^\s*[^<\[(\s].*:\s+\S|(\pL[^\s,]*\s+){4}\S|^\s*\{') then x
+    when strlen(x) <= 120 and not regexp_matches(x, '^\s*[^<\[(\s].*:\s+\S|([A-Za-z\x{c0}-\x{d7ff}][^\s,]*\s+){4}\S|^\s*\{') then x
     when regexp_matches(x, '(?i)^\s*error\b') then 'error'
     when strlen(x) > 120 then '(text of ' || length(x) || ' characters)'
     when x is not null then '(a sentence)'

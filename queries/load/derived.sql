@@ -53,7 +53,8 @@ from earlier
 -- query: eval_task
 -- An eval's task is its route. Under the same names, other logs keep a job's id or a prompt.
 select * replace (
-    coalesce(route_id, if(coalesce(score, custom_id) is not null, nullif(regexp_extract(eval_task, '^[\pL\pN_./:|+-]{1,60}$'), ''), null))
-        as route_id
+    coalesce(route_id, case when coalesce(score, custom_id) is not null and length(eval_task) <= 60
+        and regexp_full_match(eval_task, '[\pL\pN_./:|+-]+') then eval_task
+    end) as route_id
 )
 from earlier

@@ -169,7 +169,7 @@ create or replace temp table links as (
                 and not is_fetch as is_later
         from identified
         where cache_hit is not true and hash(response_id) in (from repeated)
-            and regexp_matches(response_id, '\pN|\pL{12}')  -- a stub, such as "__fake_id__", is no id
+            and regexp_matches(response_id, '\d|[A-Za-z]{12}')  -- a stub, such as "__fake_id__", is no id
     ),
 
     bursts as (
