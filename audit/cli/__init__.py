@@ -6,29 +6,29 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
-import typer
+import click
 
 from audit.cli.commands import app
 from audit.cli.streams import ReaderLeft, replace_standard_streams
 from audit.core.errors import DISK_FULL, NO_ROOM, AuditError, QueryError
 
-_REFUSED, _OWN_FAULT = 2, 70
+_REFUSED, _OWN_FAULT, _STOPPED = 2, 70, 130
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit code. This is the one place that reports an error."""
     try:
         _require_text(arguments)
-        code = _command()(list(arguments) or ["--help"], prog_name="audit", standalone_mode=False)
+        code = _invoked(list(arguments) or ["--help"])
         sys.stdout.flush()
     except ReaderLeft:
         return 0
-    except typer.TyperException as error:
+    except KeyboardInterrupt:
+        return _STOPPED
+    except click.ClickException as error:
         return _fail(error, error.format_message())
     except OSError as error:
         if error.errno in NO_ROOM and not error.filename:
@@ -46,12 +46,16 @@ def run(arguments: Sequence[str]) -> int:
             "AUDIT_DEBUG=1 shows the details, which may quote a log"
         )
         return _fail(error, message, _OWN_FAULT)
-    return int(code or 0)
+    return code
 
 
-@cache
-def _command() -> Any:
-    return typer.main.get_command(app)
+def _invoked(arguments: list[str]) -> int:
+    """Not by click's own main, which answers some errors itself."""
+    try:
+        with app.make_context("audit", arguments) as context:
+            return int(app.invoke(context))
+    except click.exceptions.Exit as shown:  # the help or the version
+        return shown.exit_code
 
 
 def main() -> None:

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+import click
 
 from audit.cli.mapping_commands import mapping
-from audit.cli.options import DEFAULT_CONFIG, Filters, Inputs, ReportOptions, Settings, with_shared_options
+from audit.cli.options import DEFAULT_CONFIG, Argument, Filters, Inputs, Option, ReportOptions, Settings, command_of
 from audit.config import with_reading
 from audit.core.phrases import parse_rate
 from audit.core.times import parse_cutoff
@@ -15,40 +15,25 @@ Events = Annotated[
     str | None, Option(metavar="FILE", help="A table of deploys and flags: time, name and optionally route.")
 ]
 
-app = Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"audit {version('truncation-audit')}")
-        raise Exit
-
-
-@app.callback()
-def _audit(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="truncation-audit", message="audit %(version)s", help="Show the version.")
+def app() -> None:
     """Find the LLM responses that were truncated (stopped at a token limit before finishing), in exported logs.
 
     Start with: audit init LOGS, then audit baseline LOGS, then audit review LOGS
     """
 
 
-@app.command()
+@command_of(app)
 def init(
     paths: Annotated[list[str], Argument(metavar="PATH...", help="Log files or folders.")],
-    output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="The configuration to write.")
-    ] = DEFAULT_CONFIG,
+    output: Annotated[str, Option(short="-o", metavar="FILE", help="The configuration to write.")] = DEFAULT_CONFIG,
     format: Annotated[str | None, Option(metavar="NAME", help="table, json, csv, markdown or html.")] = None,
 ) -> int:
     """Find the route, tenant, release, user and action in your logs, and write audit.toml."""
@@ -61,15 +46,14 @@ def init(
         return shown.deliver(job, lambda: write_config(job.workspace, paths, output))
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def baseline(
     options: ReportOptions,
     by: Annotated[
         list[str] | None,
         Option(metavar="FIELD", help="Group by model, provider, cause, source, day, a label or any field."),
     ] = None,
-    detail: Annotated[bool, Option("--detail", help="Also show how calls ended, and output lengths.")] = False,
+    detail: Annotated[bool, Option(help="Also show how calls ended, and output lengths.")] = False,
 ) -> int:
     """How often is each route truncated? Also writes prometheus."""
     from audit.api.opening import Needs
@@ -82,8 +66,7 @@ def baseline(
     return answer(options, lambda logs: logs.baseline(by or (), detail=detail), needs, MONITORING_FORMATS)
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def unmapped(options: ReportOptions) -> int:
     """Which stop reasons are not recognized?"""
     from audit.cli.reporting import WITHOUT_POSITIONS, answer
@@ -91,8 +74,7 @@ def unmapped(options: ReportOptions) -> int:
     return answer(options, lambda logs: logs.unmapped(), WITHOUT_POSITIONS)
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def changes(
     options: ReportOptions,
     metric: Annotated[
@@ -113,8 +95,7 @@ def changes(
     )
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def scores(options: ReportOptions) -> int:
     """Did truncation change my eval's result?"""
     from audit.cli.reporting import answer
@@ -122,8 +103,7 @@ def scores(options: ReportOptions) -> int:
     return answer(options, lambda logs: logs.scores())
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def explain(
     id: Annotated[str, Argument(metavar="ID", help="A request, response, action, trace or user id.")],
     options: ReportOptions,
@@ -134,18 +114,17 @@ def explain(
     return answer(options, lambda logs: logs.explain(id))
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def records(
     options: ReportOptions,
     state: Annotated[list[str] | None, Option(metavar="NAME", help="Only this state. Repeatable.")] = None,
     cause: Annotated[list[str] | None, Option(metavar="NAME", help="Only this cause. Repeatable.")] = None,
-    suspected: Annotated[bool, Option("--suspected", help="Only suspected truncations.")] = False,
+    suspected: Annotated[bool, Option(help="Only suspected truncations.")] = False,
     action: Annotated[str | None, Option(metavar="ID", help="Every attempt of this action, in order.")] = None,
     request: Annotated[
         str | None, Option(metavar="ID", help="The same, for the action that holds this request.")
     ] = None,
-    unrecovered: Annotated[bool, Option("--unrecovered", help="The re-run list: one call per request.")] = False,
+    unrecovered: Annotated[bool, Option(help="The re-run list: one call per request.")] = False,
     problem: Annotated[str | None, Option(metavar="ID", help="Only the responses of this problem in `review`.")] = None,
 ) -> int:
     """Which calls? What do I re-run? Also writes jsonl and parquet."""
@@ -167,8 +146,7 @@ def records(
     )
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def caps(
     options: ReportOptions,
     target: Annotated[str, Option(metavar="RATE", help="The truncation rate to stay under: 0.1% or 0.001.")] = "0.1%",
@@ -180,8 +158,7 @@ def caps(
     return answer(options, lambda logs: logs.caps(rate), WITHOUT_POSITIONS)
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def compare(
     options: ReportOptions,
     old: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="The side to compare with. Required.")] = None,
@@ -196,8 +173,7 @@ def compare(
     return answer(options, lambda logs: logs.compare(old or (), new or (), within or None), WITHOUT_POSITIONS)
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def violations(options: ReportOptions) -> int:
     """Did the gateway act safely?"""
     from audit.cli.reporting import answer
@@ -205,15 +181,14 @@ def violations(options: ReportOptions) -> int:
     return answer(options, lambda logs: logs.violations())
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def review(
     options: ReportOptions,
     owner: Annotated[
         str | None, Option(metavar="NAME", help="Only the routes of this owner, as set in audit.toml.")
     ] = None,
     events: Events = None,
-    waivers: Annotated[bool, Option("--waivers", help="Show the TOML that would waive each problem.")] = False,
+    waivers: Annotated[bool, Option(help="Show the TOML that would waive each problem.")] = False,
 ) -> int:
     """What needs attention this week? Also writes prometheus and slack."""
     from audit.cli.output import MONITORING_FORMATS
@@ -224,8 +199,7 @@ def review(
     )
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def inspect(inputs: Inputs, settings: Settings) -> int:
     """What did you read, and what is missing?"""
     from audit.api.opening import Needs
@@ -235,14 +209,11 @@ def inspect(inputs: Inputs, settings: Settings) -> int:
     return answer(ReportOptions(inputs, Filters(), settings), lambda logs: logs.inspect(), needs)
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def ingest(
     inputs: Inputs,
     settings: Settings,
-    replace: Annotated[
-        bool, Option("--replace", help="Read the files again, in place of sources of the same name.")
-    ] = False,
+    replace: Annotated[bool, Option(help="Read the files again, in place of sources of the same name.")] = False,
     remove: Annotated[list[str] | None, Option(metavar="SOURCE", help="Drop a source, by name or number.")] = None,
     prune_before: Annotated[str | None, Option(metavar="TIME", help="Drop older calls: a date, or 90d.")] = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Parse on this Dask scheduler's workers.")] = None,
@@ -266,8 +237,7 @@ def ingest(
         return output.deliver(job, lambda: present_ingest(update.run(job.workspace), output.zone, same_store))
 
 
-@app.command()
-@with_shared_options
+@command_of(app)
 def sql(
     query: Annotated[str, Argument(metavar="QUERY", help="One SELECT on the decisions view.")], options: ReportOptions
 ) -> int:
@@ -278,4 +248,4 @@ def sql(
     return answer(options, lambda logs: logs.sql(query), formats=EXPORT_FORMATS)
 
 
-app.add_typer(mapping, name="mapping")
+app.add_command(mapping)

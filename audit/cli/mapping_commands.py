@@ -4,18 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+import click
 
-from audit.cli.options import ReportOptions, Settings, with_shared_options
+from audit.cli.options import Argument, Option, ReportOptions, Settings, command_of
 from audit.config import Config, load_config
 from audit.core.errors import AuditError
 from audit.render.report import Report
 
-mapping = Typer(help="What is the table, and what would a new one change?", rich_markup_mode=None)
+mapping = click.Group("mapping", help="What is the table, and what would a new one change?", no_args_is_help=False)
 
 
-@mapping.command()
-@with_shared_options
+@command_of(mapping)
 def show(
     settings: Settings,
     values: Annotated[list[str] | None, Argument(metavar="[VALUE]...", help="Raw stop reasons to resolve.")] = None,
@@ -28,8 +27,7 @@ def show(
     return _without_logs(settings, lambda config: show(config, values or (), provider, route))
 
 
-@mapping.command()
-@with_shared_options
+@command_of(mapping)
 def shadow(
     options: ReportOptions,
     candidate: Annotated[
@@ -43,8 +41,7 @@ def shadow(
     return answer(options, lambda logs: logs.mapping_shadow(proposed))
 
 
-@mapping.command()
-@with_shared_options
+@command_of(mapping)
 def fixtures(
     options: ReportOptions,
     provider: Annotated[list[str] | None, Option(metavar="NAME", help="Also cover this provider. Repeatable.")] = None,
@@ -63,8 +60,7 @@ def fixtures(
     return _without_logs(options.settings, lambda config: fixtures(config, named), formats, "jsonl")
 
 
-@mapping.command()
-@with_shared_options
+@command_of(mapping)
 def test(file: Annotated[str, Argument(metavar="FILE", help="A reviewed fixture matrix.")], settings: Settings) -> int:
     """Check a matrix against the mapping; exit with 1 on a difference."""
     from audit.reports.mapping import check_fixtures

@@ -1,17 +1,34 @@
 """The options that commands share, each declared once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
-from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
-from typer import Argument, Option
+import click
 
 from audit.config import Config, load_config
 
 DEFAULT_CONFIG = "audit.toml"
+
+
+class _WholeNumber(click.IntRange):
+    name = "whole number"
+
+
+class Option(NamedTuple):
+    """Annotates a parameter, whose name gives the flag and whose type says whether it repeats."""
+
+    help: str
+    metavar: str | None = None
+    short: str | None = None
+    within: click.IntRange | None = None
+
+
+class Argument(NamedTuple):
+    help: str
+    metavar: str
 
 
 @dataclass(frozen=True)
@@ -21,11 +38,11 @@ class Settings:
     format: Annotated[
         str | None, Option(metavar="NAME", help="table, json, csv, markdown or html. Default: by --output, else table.")
     ] = None
-    output: Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write the result to a file.")] = None
-    limit: Annotated[int | None, Option(min=0, metavar="N", help="Entries per table for people; 0 for all.")] = None
-    check: Annotated[bool, Option("--check", help="Exit with 1 on an alert, or 3 if a problem could be hidden.")] = (
-        False
-    )
+    output: Annotated[str | None, Option(short="-o", metavar="FILE", help="Write the result to a file.")] = None
+    limit: Annotated[
+        int | None, Option(within=_WholeNumber(0), metavar="N", help="Entries per table for people; 0 for all.")
+    ] = None
+    check: Annotated[bool, Option(help="Exit with 1 on an alert, or 3 if a problem could be hidden.")] = False
 
     def load_config(self) -> Config:
         if self.config is not None:
@@ -43,10 +60,10 @@ class Inputs:
         list[str] | None, Option(metavar="NAME=PATH", help="Read a field, or labels.NAME, from this path. Repeatable.")
     ] = None
     input_format: Annotated[str | None, Option(metavar="NAME", help="Skip detection, and read as this format.")] = None
-    strict: Annotated[bool, Option("--strict", help="Exit with 2 if a line or a file is not read.")] = False
-    threads: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threads to use. Default: all cores.")] = (
-        None
-    )
+    strict: Annotated[bool, Option(help="Exit with 2 if a line or a file is not read.")] = False
+    threads: Annotated[
+        int | None, Option(within=_WholeNumber(1, 1024), metavar="N", help="Threads to use. Default: all cores.")
+    ] = None
     memory_limit: Annotated[
         str | None, Option(metavar="SIZE", help="Memory for DuckDB, such as 2GB; past it, it spills to disk.")
     ] = None
@@ -64,7 +81,7 @@ class Filters:
         list[str] | None,
         Option(metavar="NAME=VALUE", help="Only this value of a label or field; != leaves it out. Repeatable."),
     ] = None
-    exclude_probes: Annotated[bool, Option("--exclude-probes", help="Leave out calls with a one-token cap.")] = False
+    exclude_probes: Annotated[bool, Option(help="Leave out calls with a one-token cap.")] = False
 
 
 @dataclass(frozen=True)
@@ -74,28 +91,48 @@ class ReportOptions:
     settings: Settings
 
 
-def with_shared_options(command: Callable[..., int]) -> Callable[..., int]:
-    """Show typer the fields of a command's dataclass parameters as options, and gather them up again."""
-    own = inspect.signature(command).parameters.values()
+def command_of(group: click.Group) -> Callable[[Callable[..., int]], None]:
+    """Add a function as a command. The fields of its dataclass parameters are options too."""
 
-    def flattened(parameter: inspect.Parameter) -> list[inspect.Parameter]:
-        if not isinstance(parameter.annotation, type) or not is_dataclass(parameter.annotation):
-            return [parameter.replace(kind=parameter.KEYWORD_ONLY)]
-        return [
-            found for inner in inspect.signature(parameter.annotation).parameters.values() for found in flattened(inner)
-        ]
+    def add(function: Callable[..., int]) -> None:
+        own = inspect.signature(function).parameters.values()
 
-    def gathered(name: str, kind: Any, given: dict[str, Any]) -> Any:
-        if not isinstance(kind, type) or not is_dataclass(kind):
-            return given[name]
-        return kind(**{item.name: gathered(item.name, item.type, given) for item in fields(kind)})
+        def callback(**given: Any) -> int:
+            return function(**{item.name: _gathered(item.name, item.annotation, given) for item in own})
 
-    @wraps(command)
-    def wrapper(**given: Any) -> int:
-        return command(**{parameter.name: gathered(parameter.name, parameter.annotation, given) for parameter in own})
+        ordered = sorted(own, key=lambda parameter: is_dataclass(parameter.annotation))
+        parameters = [found for parameter in ordered for found in _flattened(parameter)]
+        notes = [get_args(parameter.annotation)[1] for parameter in parameters]
+        arguments = [f"{note.metavar}  {note.help}" for note in notes if isinstance(note, Argument)]
+        text, params = "\n\n".join([function.__doc__ or "", *arguments]), list(map(_for_click, parameters))
+        group.add_command(
+            click.Command(function.__name__, callback=callback, params=params, help=text, short_help=function.__doc__)
+        )
 
-    ordered = sorted(own, key=lambda parameter: is_dataclass(parameter.annotation))
-    parameters = [found for parameter in ordered for found in flattened(parameter)]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+    return add
+
+
+def _flattened(parameter: inspect.Parameter) -> Iterator[inspect.Parameter]:
+    if isinstance(kind := parameter.annotation, type) and is_dataclass(kind):
+        yield from (found for inner in inspect.signature(kind).parameters.values() for found in _flattened(inner))
+    else:
+        yield parameter
+
+
+def _for_click(parameter: inspect.Parameter) -> click.Parameter:
+    kind, note = get_args(parameter.annotation)
+    repeats = any(get_origin(item) is list for item in (kind, *get_args(kind)))
+    if isinstance(note, Argument):
+        is_required = parameter.default is parameter.empty
+        return click.Argument([parameter.name], required=is_required, nargs=-1 if repeats else 1, metavar=note.metavar)
+    flags = [f"--{parameter.name.replace('_', '-')}", *filter(None, [note.short])]
+    if kind is bool:
+        return click.Option(flags, is_flag=True, help=note.help)
+    shown: dict[str, Any] = {"default": parameter.default, "show_default": True} if parameter.default else {}
+    return click.Option(flags, type=note.within, multiple=repeats, metavar=note.metavar, help=note.help, **shown)
+
+
+def _gathered(name: str, kind: Any, given: dict[str, Any]) -> Any:
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{item.name: _gathered(item.name, item.type, given) for item in fields(kind)})
+    return (list(given[name]) or None) if isinstance(given[name], tuple) else given[name]

@@ -8,7 +8,7 @@ from typing import Any
 
 
 class ReaderLeft(Exception):
-    """The pipe was closed. It is no OSError, because rich and typer answer those with exit code 1."""
+    """The pipe was closed. It is no OSError, because rich answers those with exit code 1."""
 
 
 class _Output(io.RawIOBase):
