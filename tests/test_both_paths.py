@@ -151,6 +151,7 @@ LAYOUTS = {
     "csv": as_table,
     "parquet": as_parquet,
 }
+LOADED = "(select * exclude (rowid) from records)"
 FOR_DUCKDB = ["decisions"]
 ACCOUNT = ("calls", "without_id", "skipped", "unreadable", "unreadable_lines", "bad_values", "unread_reasons")
 
@@ -170,8 +171,8 @@ def read(path, sampled, monkeypatch, reading=None, threads=None):
     monkeypatch.setattr(loader, "SAMPLED_ROWS", (sampled,) * 3)
     with closing(Workspace(threads)) as workspace, closing(Database(workspace.resources)) as database:
         sources = loader.Loader(database, reading or Reading()).load(find_files([str(path)], workspace.scratch)).sources
-        in_order = "select to_json(r) from records as r order by source_id, position, choice, request_id, r"
-        found = [json.loads(text) | {"is_doubtful": None} for (text,) in database.each_row(in_order)]
+        in_order = f"select to_json(r) as text from {LOADED} as r order by source_id, position, choice, request_id, r"
+        found = [json.loads(row["text"]) | {"is_doubtful": None} for row in database.fetch(in_order)]
     return found, {source.name: [getattr(source, key) for key in ACCOUNT] for source in sources}, by_duckdb
 
 
@@ -311,8 +312,8 @@ def test_a_load_too_large_for_memory_is_compressed_to_disk_with_the_same_records
     def loaded():
         with closing(Workspace()) as workspace, closing(Database(workspace.resources)) as database:
             sources = loader.Loader(database, Reading()).load(find_files(["logs"], workspace.scratch)).sources
-            on_disk = database.fetch("from pragma_storage_info('records') where persistent limit 1")
-            return bool(on_disk), sources, database.fetch("select count(*), sum(hash(r)) from records as r")
+            on_disk = database.fetch("from pragma_storage_info('main.records') where persistent limit 1")
+            return bool(on_disk), sources, database.fetch(f"select count(*), sum(hash(r)) from {LOADED} as r")
 
     was_on_disk, *in_memory = loaded()
     monkeypatch.setattr(table, "_TEXT_PER_TABLE_BYTE", 0.001)

@@ -127,10 +127,9 @@ class Database:
 
     def each_row(self, statement: str, **values: object) -> Iterator[tuple[Any, ...]]:
         """Stream a result, while other statements run."""
-        settings = self.row("store/session:inherited")
+        zone = self.row("store/session:inherited")["zone"]
         with _explained(), self._connection.cursor() as cursor:
-            cursor.execute("set TimeZone = $zone", {"zone": settings["zone"]})
-            cursor.execute(f"use {identifier(settings['catalog'])}").execute(statement, values)
+            cursor.execute("set TimeZone = $zone", {"zone": zone}).execute(statement, values)
             while rows := cursor.fetchmany(512):
                 yield from rows
 

@@ -153,7 +153,7 @@ class StoreFile:
 
     def add(
         self,
-        staged: Path | list[str],
+        staged: Path | None,
         sources: Sequence[Source],
         staged_ids: Sequence[int],
         replaced: Sequence[int],
@@ -161,7 +161,7 @@ class StoreFile:
     ) -> int:
         """Add whole sources and drop those that they replace, all or nothing.
 
-        ``staged`` is a Parquet file, or the filled columns of the load on a sibling connection.
+        ``staged`` is a Parquet file, or None for the load on a sibling connection.
         Of each pair in ``superseded``, the older source loses the calls that the newer one holds too.
         Returns the number of records kept, which leaves out any from before the last pruning.
         """
@@ -171,9 +171,9 @@ class StoreFile:
                 give_back(database)
             database.run("store/file:drop_sources", source_ids=list(replaced))
             ids = {"staged_ids": list(staged_ids), "source_ids": [source.source_id for source in sources]}
-            file = literal_path(staged, database.resources.scratch) if isinstance(staged, Path) else None
+            file = literal_path(staged, database.resources.scratch) if staged else None
             adding = sql("store/file:add_records").format(staged=sql(f"store/file:from_{'worker' if file else 'load'}"))
-            database.execute(adding, file=file, columns=staged, **ids)
+            database.execute(adding, file=file, **ids)
             added: int = database.row("store/file:calls_in", before=None, **ids)["held"]
             details = [vars(source) | {"store_version": VERSION} for source in sources]
             database.run("store/file:add_sources", sources=as_json(details))

@@ -8,6 +8,9 @@ set checkpoint_threshold = '1000TB';
 pragma disable_checkpoint_on_shutdown;
 attach $file as "audit/load" (row_group_size 16384, recovery_mode no_wal_writes);  -- no store's file has this name
 use "audit/load";
+create table records (source_id integer);
+create schema padded;
+set search_path = 'padded,main';
 
 -- query: before_keeping
 -- Those settings are shared with a store that is open beside the load.
@@ -29,7 +32,7 @@ select distinct source_id from records where (is_doubtful or misread > 0) and so
 
 -- query: number_rows
 -- Give each flat row of $source_ids its number. They lie in file order, and a parallel scan cannot count.
-update records set position = rowid - first_row + 1
+update main.records set position = rowid - first_row + 1
 from (select source_id, min(rowid) as first_row from records where source_id in (select unnest($source_ids)) group by all) as files
 where records.source_id = files.source_id;
 
@@ -43,7 +46,7 @@ order by source_id;
 
 -- query: drop_rows
 -- Forget the rows of $source_id at $positions, a JSON array, which Python will read again.
-delete from records where source_id = $source_id and position in (select unnest($positions::json::bigint[]));
+delete from main.records where source_id = $source_id and position in (select unnest($positions::json::bigint[]));
 
 -- query: count
 -- One row per source.
@@ -60,7 +63,7 @@ group by source_id;
 -- query: order_dates
 -- Read all of a file's dates one way. 01/02/2026 was taken as month first: it stays so, or is turned round, as the
 -- file's other dates show. If they show neither order or both, it is a value of the wrong type.
-update records
+update main.records
 set
     timestamp = case
         when misread >> 62 = 0 or shown = 1 then timestamp
@@ -80,8 +83,8 @@ order by all;
 
 -- query: drop_skipped
 -- Rows that were counted as no calls go no further, but for spans, from which a call may inherit.
-delete from records where not is_call and (span.id is null or span.trace is null);
-update records set is_copy = true, kind = null where not is_call;
+delete from main.records where rowid in (select rowid from records where not is_call and (span.id is null or span.trace is null));
+update main.records set is_copy = true, kind = null where not is_call;
 
 -- query: losses
 -- When were the rows in $lost logged? Each lies between its neighbours; past a file's end, its pace is assumed to hold.

@@ -194,7 +194,7 @@ end;
 create or replace temp macro as_name(x) as case
     when x is null then null
     when x >= 'a' and x < '{' and strlen(x) <= 200 and not suffix(x, ' ')
-        and not (contains(x, '(') or contains(x, '=') or contains(x, '@') or contains(x, '[')) then x
+        and not (contains(x, '(') or contains(x, '=') or contains(x, '@')) then x
     else [short_scalar(name) for name in [if(is_object(x), name_in(x), without_query(x))]][1]
 end;
 

@@ -99,10 +99,10 @@ select regexp_matches('', $pattern)
 select try_strptime('', $time_format)
 
 -- query: stage
--- Write the $columns of the loaded records, which hold no log text, to $file.
+-- Write the loaded records, which hold no log text, to $file.
 -- A row group here can overshoot by 2,047 rows, and must still fit one of the store's, which holds 122,880.
 -- Otherwise the store gains a sliver after each, and merges them on closing, which writes the table a second time.
-copy (select columns(lambda name: list_contains($columns, name)) from records)
+copy ({records})
 to $file (format parquet, compression uncompressed, row_group_size 120000, write_bloom_filter false, dictionary_size_limit 2000)
 
 -- query: event_times

@@ -143,7 +143,7 @@ select {gains} from gifts join records on records.rowid = taker;
 
 -- query: take
 -- Bring the takers into line with `gifts`.
-update records set {taken} from gifts where records.rowid = taker;
+update main.records set {taken} from gifts where records.rowid = taker;
 
 -- query: give_back
 -- Undo every taking.

@@ -1,15 +1,16 @@
 -- Which records repeat another? They are marked, never deleted, since their original may be removed later.
 -- A rule that compares records by anything new needs a link in additions.sql too.
 -- Copies that may differ go into `links`, as in context.sql: each is a giver, and the record that is kept its taker.
+-- Changes go to `main.records`, since in a load `records` is only a view of that table.
 
 -- query: mark
 -- Mark the givers.
-update records set is_copy = true where rowid in (select giver from links);
+update main.records set is_copy = true where rowid in (select giver from links);
 
 -- query: by_content
 -- Mark every record of a file that another file repeats or extends, however few its rows and fields.
 -- Two files qualify when their first rows are identical, text and all, and one's records are the other's first.
-update records set is_copy = true where source_id in (
+update main.records set is_copy = true where source_id in (
     with chains as (
         select
             source_id,
@@ -38,10 +39,10 @@ select rowid as row_id, source_id, timestamp, hash(input_units, output_units) as
 from records
 where request_id is null and timestamp is not null and not is_copy;
 
-update records set is_copy = true where rowid in (select row_id from shared_rows('prints'));
+update main.records set is_copy = true where rowid in (select row_id from shared_rows('prints'));
 
 -- With no time either, only the order shows a run: 16 rows on end, of which 12 differ from each other.
-update records set is_copy = true where rowid in (
+update main.records set is_copy = true where rowid in (
     with windows as (
         select rowid as row_id, source_id, position, list(hash({fields}, labels)) over last_rows as prints
         from records

@@ -33,8 +33,8 @@ select details from sources order by source_id;
 select details ->> 'digest' as digest from sources where coalesce((details ->> 'store_version')::integer, 1) < $version;
 
 -- query: from_load
--- The records of a load in this process, of which only $columns can hold a value.
-select columns(lambda name: list_contains($columns, name)) from "audit/load".records
+-- The records of a load in this process, with only the columns that can hold a value.
+select columns(lambda name: name not in ('is_doubtful', 'misread')) from "audit/load".main.records
 
 -- query: from_worker
 -- Those that a cluster's worker wrote to $file.
@@ -135,5 +135,5 @@ from (select unnest($sources::json::json[]) as details);
 
 -- query: drop_sources
 -- Forget the sources in $source_ids.
-delete from records where source_id in (select unnest($source_ids));
+delete from main.records where source_id in (select unnest($source_ids));
 delete from sources where source_id in (select unnest($source_ids));

@@ -7,7 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from audit.core.errors import AuditError
-from audit.detection.calls.arrays import ATTEMPT, BACKENDS, Calls, Dimension, Numbers
+from audit.core.times import from_epoch
+from audit.detection.calls.arrays import ATTEMPT, BACKENDS, HOUR_OF_DAY, Calls, Dimension, Numbers
 from audit.detection.counts.suspects import measure_suspects
 from audit.endings.states import CAUSES
 from audit.stats.arrays import Arrays
@@ -58,6 +59,7 @@ def fetch_calls(
     hiding = {row.route_id for row in measure_suspects(replace(logs, scope=scope.Scope())) if row.severity}
     is_hiding = np.array([item.route_id in hiding for item in kinds])
     first_attempt = rows["attempt"][rows["attempt"] >= 0].min(initial=100)
+    windows = logs.dataset.context_windows if one_in == (1, 1) else {}  # they cost a scan, and no sample needs them
     calls = Calls(
         "",
         {name: found for name in dimensions if len((found := _dimension(logs, name, rows, wanted)).values)},
@@ -70,7 +72,7 @@ def fetch_calls(
         inputs=rows["input"],
         reasoning=rows["reasoning"],
         latencies=rows["latency"],
-        windows=np.array([logs.dataset.context_windows.get(it.logged.model_alias, 0) for it in kinds], np.int32)[kind],
+        windows=np.array([windows.get(it.logged.model_alias, 0) for it in kinds], np.int32)[kind],
         weights=np.array([item.logged.weight for item in kinds], np.float32)[kind],
         is_retry=rows["attempt"] > first_attempt,
         is_unreported=(rows["is_suspected"] & is_hiding[kind]) | rows["is_unknown_at_cap"],
@@ -92,6 +94,14 @@ def _dimension(logs: ScopedLogs, name: str, rows: Arrays, wanted: dict[str, obje
     elif name == ATTEMPT:
         values = [str(number) for number in range(rows["attempt"].max() + 1)]
         codes[rows["row_id"]] = rows["attempt"] + 1
+    elif name == HOUR_OF_DAY:
+        is_timed = rows["place"] >> 10 != 0
+        # Every zone's offset is a whole number of quarter hours.
+        quarters, quarter = np.unique((rows["place"][is_timed] >> 10) // 900_000_000, return_inverse=True)
+        hours = [from_epoch(900 * it).astimezone(logs.zone).hour for it in quarters.tolist()]
+        present, hour = np.unique(np.array(hours, int), return_inverse=True)
+        values = [f"{it:02}:00" for it in present]
+        codes[rows["row_id"][is_timed]] = hour[quarter] + 1
     else:
         found = logs.arrays("calls_by_value", **wanted, label=name)
         if values := found["value"].tolist():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from audit.core.accounts import FileOutcome, Source
 from audit.ingest.keep.staging import Staged
@@ -56,14 +55,14 @@ class Merger:
             self._next_id += 1
             sources.append(stored)
             self.outcomes.append(FileOutcome(source.name, status, source.format, source.calls))
-        if staged.records and sources:
+        if sources:
             if self.replacing and (superseded or loses_something):
                 self.store.ask_for_rewrite()
-            kept = self.store.add(staged.records, sources, staged_ids, replaced, superseded)
+            kept = self.store.add(staged.file, sources, staged_ids, replaced, superseded)
             self.too_old += sum(source.calls for source in sources) - kept
             self.loaded.sources += sources
-        if isinstance(staged.records, Path):
-            staged.records.unlink(missing_ok=True)
+        if staged.file:
+            staged.file.unlink(missing_ok=True)
 
     def _namesakes(self, name: str) -> list[Source]:
         """A rotated log keeps its name, so an earlier source of the same name may hold other calls."""

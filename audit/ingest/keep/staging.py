@@ -23,6 +23,7 @@ from audit.ingest.open.containers import unpack
 from audit.ingest.open.files import TABLE, InputFile, reading_errors
 from audit.store.database import Database
 from audit.store.reading import reading_digest
+from audit.store.sql import sql
 
 _LARGEST_SHARE = 256 << 20
 _MOST_FILES = 500
@@ -56,7 +57,7 @@ class Task:
 
 @dataclass
 class Staged:
-    records: Path | list[str] | None = None  # as `StoreFile.add` takes them
+    file: Path | None = None  # of a worker's records
     loaded: Loaded = field(default_factory=Loaded)
     unchanged: dict[str, str] = field(default_factory=dict)  # name -> digest
     extends: dict[int, list[str]] = field(default_factory=dict)  # digests of the stored files that it extends
@@ -82,10 +83,10 @@ def shares(files: Sequence[InputFile], at_least: int, smallest: int = 0) -> Iter
 def stage_as_file(task: Task) -> Staged:
     with Scratch() as own, closing(Database(Resources(own.path, task.threads, task.memory_limit))) as database:
         staged = _stage(task, database)
-        if staged.records:
+        if staged.loaded.sources:
             # A task that is run again, after its worker died, must not meet the first try's half-written file.
-            columns, staged.records = staged.records, task.folder / f"{uuid.uuid4().hex}.parquet"
-            database.run("load/read:stage", file=str(staged.records), columns=columns)
+            staged.file = task.folder / f"{uuid.uuid4().hex}.parquet"
+            database.execute(sql("load/read:stage").format(records=sql("store/file:from_load")), file=str(staged.file))
     return staged
 
 
@@ -127,9 +128,7 @@ def _stage_files(task: Task, database: Database) -> Staged:
     fresh = [file for file in task.files if digests[file] not in held]
     if not fresh:
         return staged
-    loader = Loader(database, task.reading)
-    staged.loaded = loader.load(fresh)
-    staged.records = loader.table.filled
+    staged.loaded = Loader(database, task.reading).load(fresh)
     by_name = {file.name: file for file in fresh}
     for source in staged.loaded.sources:
         file = by_name[source.name]

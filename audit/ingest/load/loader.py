@@ -104,7 +104,6 @@ class Loader:
         for format, (path, names) in self._spool.files.items():
             text = spooled(literal_path(path, self.database.resources.scratch), names)
             self.table.insert(formats()[format], text, list(self._loads.values()))
-        self.table.make_room_for(())
         self._refuse_garbled_names()
         self._loaded.excuse_other_tables(self._loads)
         if self._failed_ids:

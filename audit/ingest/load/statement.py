@@ -143,7 +143,7 @@ def insert(format: Format, text: TextFields, reading: Reading, filled: Collectio
     }
     listed = ",\n".join(f"{name} as (\n{step}\n)" for name, step in steps.items())
     selected = [f"{' | '.join(misread) or 0} as misread" if name == "misread" else name for name in columns]
-    return f"insert into records by name\nwith {listed}\nselect {', '.join(selected)} from typed"
+    return f"insert into main.records by name\nwith {listed}\nselect {', '.join(selected)} from typed"
 
 
 def _casts(names: Sequence[str]) -> tuple[list[str], list[str], list[str]]:

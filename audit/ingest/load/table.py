@@ -1,4 +1,8 @@
-"""The `records` table of a load. Nulls take as long to store as values, so a column is virtual until it is filled."""
+"""The records of a load.
+
+Nulls take as long to store as values, so the table `main.records` has only the columns that are filled. Queries read
+`records`, a view that has them all.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -32,13 +36,9 @@ class RecordsTable:
         database.define("formats/_shared")
         database.run("load/account:attach", file=str(database.resources.scratch / f"load-{id(database)}"))
         database.run("store/file:create_sources")
-        self._stored: set[str] = set()
+        self._stored = {"source_id"}
+        self.make_room_for(["timestamp", "is_copy"])
         self._room_for_text = _TEXT_PER_TABLE_BYTE * database.row("store/session:resources")["memory_bytes"]
-
-    @property
-    def filled(self) -> list[str]:
-        """Those of a store's columns that may hold a value."""
-        return [name for name in RECORD_COLUMNS if name in (*self._stored, "timestamp")]
 
     def expect(self, size: int) -> None:
         """Allow for one more file. Compressing takes time, so it begins only once the rows would not fit in memory."""
@@ -62,18 +62,20 @@ class RecordsTable:
             raise
 
     def make_room_for(self, columns: Collection[str]) -> None:
-        """The first call makes the table."""
-        if not self._stored:
-            self._stored = {*columns, "is_copy", "source_id"}
-            self.database.execute(f"create table records ({', '.join(map(self._definition, _COLUMNS))})")
-        for name in (name for name in columns if name not in self._stored):
-            self._stored.add(name)
-            self.database.execute(
-                f"alter table records drop column {identifier(name)}; "
-                f"alter table records add column {self._definition(name)}"
+        added = [
+            f"alter table main.records add column {_definition(name)};" for name in columns if name not in self._stored
+        ]
+        if added:
+            self._stored.update(columns)
+            padded = (
+                identifier(name)
+                if name in self._stored
+                else f"{_UNLESS_FILLED.get(name, 'null')}::{kind} as {identifier(name)}"
+                for name, kind in _COLUMNS.items()
             )
+            view = f"create or replace view records as select rowid as rowid, {', '.join(padded)} from main.records"
+            self.database.execute("".join([*added, view]))
 
-    def _definition(self, name: str) -> str:
-        column, value = f"{identifier(name)} {_COLUMNS[name]}", _UNLESS_FILLED.get(name, "null")
-        is_stored = name in self._stored
-        return f"{column} default {value}" if is_stored else f"{column} generated always as ({value}) virtual"
+
+def _definition(name: str) -> str:
+    return f"{identifier(name)} {_COLUMNS[name]} default {_UNLESS_FILLED.get(name, 'null')}"

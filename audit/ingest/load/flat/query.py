@@ -61,7 +61,8 @@ class _Query:
                 text.columns[name] = _first_filled([*dict.fromkeys(values)])
         odd = [test for key, name in self._columns.items() for test in self._tests(name, plan.shape[key])]
         # One look at all of a row's text spares most rows a look at each value.
-        odd.append(f"if(has_bracket(searched), {_any([f'may_hold_a_call({it})' for it in self._searched])}, false)")
+        texts = ", ".join(["null::varchar", *self._searched])
+        odd.append(f"if(has_bracket(searched), list_bool_or([may_hold_a_call(text) for text in [{texts}]]), false)")
         if source == STRICT:  # this also uses every column, as the strict read needs
             odd.append(" and ".join(f"{name} is null" for name in self._columns.values()))
         text.columns["is_odd"] = _any(["has_odd_shape", *odd, *self._other_formats()])
@@ -70,7 +71,7 @@ class _Query:
         text.steps = {
             "file_rows": sql(f"load/read:{source}"),
             "renamed": f'select "audit source id" as source_id, {", ".join(shaped)} from file_rows',
-            "shaped": f"select *, concat({', '.join(['null', *self._searched])}) as searched from renamed",
+            "shaped": f"select *, concat({texts}) as searched from renamed",
         }
 
     def _shaped(self, key: str, column: str, source: str) -> str:

@@ -46,7 +46,6 @@ class FlatReader:
         return []
 
     def _drop(self, loads: Sequence[FileLoad]) -> None:
-        self._table.make_room_for(())
         self._database.run("store/file:drop_sources", source_ids=[load.source_id for load in loads])
 
     def _in_batches(self, plan: Plan, loads: Sequence[FileLoad]) -> bool:
