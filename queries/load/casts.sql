@@ -190,11 +190,11 @@ create or replace temp macro short_scalar(x) as case
     else nullif(trim(x), '')
 end;
 
--- A name is a short scalar. The first test passes nearly every name, and spares it the patterns.
+-- A name is a short scalar. Nearly every name passes one of the two quick tests, and is spared the slow patterns.
 create or replace temp macro as_name(x) as case
     when x is null then null
-    when x >= 'a' and x < '{' and strlen(x) <= 200 and not suffix(x, ' ')
-        and not (contains(x, '(') or contains(x, '=') or contains(x, '@')) then x
+    when strlen(x) between 1 and 200 and url_encode(x) = x then x
+    when strlen(x) <= 200 and regexp_full_match(x, '[\w/.:-]+( [\w/.:-]+)*') then x
     else [short_scalar(name) for name in [if(is_object(x), name_in(x), without_query(x))]][1]
 end;
 

@@ -37,6 +37,7 @@ class RecordsTable:
         database.run("load/account:attach", file=str(database.resources.scratch / f"load-{id(database)}"))
         database.run("store/file:create_sources")
         self._stored = {"source_id"}
+        self._named: dict[tuple[str, ...], list[str]] = {}
         self.make_room_for(["timestamp", "is_copy"])
         self._room_for_text = _TEXT_PER_TABLE_BYTE * database.row("store/session:resources")["memory_bytes"]
 
@@ -48,8 +49,9 @@ class RecordsTable:
             self.database.run("load/account:compress")
 
     def insert(self, format: Format, text: TextFields, loads: Sequence[FileLoad]) -> None:
-        named = self.database.row("load/read:names_given", selects=selects(format, text))["names"]
-        filled = filled_fields(named or (), text, self._reading)
+        if (steps := tuple(selects(format, text))) not in self._named:
+            self._named[steps] = self.database.row("load/read:names_given", selects=list(steps))["names"] or []
+        filled = filled_fields(self._named[steps], text, self._reading)
         columns = stored_columns(filled, self.only)
         self.make_room_for(columns)
         statement = insert(format, text, self._reading, filled, columns)
