@@ -38,6 +38,7 @@ class Database:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "enable_external_file_cache": False,  # a load writes each batch over an earlier one
             "python_enable_replacements": False,
             "storage_compatibility_version": _STORAGE_FORMAT,
             "temp_directory": str(resources.scratch / f"spill-{id(self) if path == ':memory:' else 'store'}"),

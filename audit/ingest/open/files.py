@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import sys
-import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -80,9 +80,8 @@ def find_files(arguments: Sequence[str], scratch: Path) -> list[InputFile]:
 
 
 def scratch_file(scratch: Path) -> Path:
-    handle, name = tempfile.mkstemp(dir=scratch)
-    os.close(handle)
-    return Path(name)
+    """A new name. Writing over an empty file, as mkstemp makes, would have ext4 flush it to disk on closing."""
+    return scratch / uuid.uuid4().hex
 
 
 def _names(argument: str) -> Iterator[tuple[str, bool]]:

@@ -5,25 +5,22 @@ batch, since DuckDB spends milliseconds on each file that it opens.
 """
 
 import codecs
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
-from typing import BinaryIO
 
 from audit.ingest.load.account import FileLoad
 from audit.ingest.open.documents import RECORD_LIMIT
-from audit.ingest.open.files import scratch_file
 
 SOURCE_KEY = "audit source"  # as in queries/load/read.sql
 BATCH_BYTES = 256 << 20
 _BLOCK = 1 << 20
 
 
-def shared_batch(loads: Sequence[FileLoad], template: bytes, scratch: Path) -> Path:
+def shared_batch(loads: Sequence[FileLoad], template: bytes, folder: Path) -> Generator[Path, None, None]:
     """Each row gets its file's number as its first key. A line that is clearly no object keeps only that."""
-    with _new_batch(scratch) as (path, batch):
+    with (folder / "shared").open("wb") as batch:
         batch.write(template)
         for load in loads:
             tag = f'\n{{"{SOURCE_KEY}":{load.source_id}'.encode()
@@ -31,39 +28,27 @@ def shared_batch(loads: Sequence[FileLoad], template: bytes, scratch: Path) -> P
                 lines = filter(None, map(bytes.strip, chain([next(stream, b"").removeprefix(codecs.BOM_UTF8)], stream)))
                 rows = [b"," + line[1:] if line[:2] == b'{"' and line[-1:] == b"}" else b"}" for line in lines]
             batch.write(tag.join([b"", *rows]))
-    return path
+    yield folder / "shared"
 
 
-def own_batches(load: FileLoad, template: bytes, scratch: Path) -> Generator[Path, None, None]:
+def own_batches(load: FileLoad, template: bytes, folder: Path) -> Generator[Path, None, None]:
     """The batches of one file, in order. The next is written while DuckDB reads the last."""
+    paths = cycle((folder / "odd", folder / "even"))  # writing over a file is twice as quick as filling a new one
     with load.opened.binary() as stream, ThreadPoolExecutor(1) as writer:
 
-        def write(size: int) -> Path | None:
+        def write(path: Path, size: int) -> Path | None:
             if not (block := stream.read(_BLOCK).removeprefix(codecs.BOM_UTF8)):
                 return None
-            with _new_batch(scratch) as (path, batch):
+            with path.open("r+b" if path.exists() else "wb") as batch:
                 batch.write(template + b"\n" + block)
                 while batch.tell() < size and (block := stream.read(_BLOCK)):
                     batch.write(block)
                 batch.write(stream.readline(RECORD_LIMIT + 1))
+                batch.truncate()
             return path
 
-        path = write(BATCH_BYTES // 8)  # DuckDB waits for the first
+        path = write(next(paths), BATCH_BYTES // 8)  # DuckDB waits for the first
         while path:
-            following = writer.submit(write, BATCH_BYTES)
-            try:
-                yield path
-            finally:
-                writer.submit(path.unlink)
+            following = writer.submit(write, next(paths), BATCH_BYTES)
+            yield path
             path = following.result()
-
-
-@contextmanager
-def _new_batch(scratch: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    path = scratch_file(scratch)
-    try:
-        with path.open("wb") as batch:
-            yield path, batch
-    except BaseException:
-        path.unlink()  # the disk may be full
-        raise

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from audit.core.errors import NO_ROOM, QueryError
 from audit.ingest.load.account import FileLoad
@@ -51,26 +52,17 @@ class FlatReader:
     def _in_batches(self, plan: Plan, loads: Sequence[FileLoad]) -> bool:
         """False if the temporary folder has no room for a batch. The files can then be read in place, more slowly."""
         try:
-            self._lines(plan, loads)
+            with TemporaryDirectory(dir=self._scratch) as folder:
+                how = as_json(template(plan)).encode(), Path(folder)
+                with closing(own_batches(loads[0], *how) if len(loads) == 1 else shared_batch(loads, *how)) as batches:
+                    for path in batches:
+                        self._batch(plan, loads, path)
         except OSError as error:
             if error.errno not in NO_ROOM:
                 raise
             self._drop(loads)
             return False
         return True
-
-    def _lines(self, plan: Plan, loads: Sequence[FileLoad]) -> None:
-        first_row = as_json(template(plan)).encode()
-        if len(loads) == 1:
-            with closing(own_batches(loads[0], first_row, self._scratch)) as batches:
-                for path in batches:
-                    self._batch(plan, loads, path)
-            return
-        path = shared_batch(loads, first_row, self._scratch)
-        try:
-            self._batch(plan, loads, path)
-        finally:
-            path.unlink()
 
     def _batch(self, plan: Plan, loads: Sequence[FileLoad], path: Path) -> None:
         values: dict[str, object] = {"source_id": loads[0].source_id if len(loads) == 1 else None, "source_ids": None}
