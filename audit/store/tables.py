@@ -22,7 +22,7 @@ RECORD_COLUMNS = {
     "response_id": "varchar",  # the provider's own id
     "output_began": "boolean",  # a first token or chunk was seen
     "logged_by": "varchar",  # a program that is known to lose or rewrite reasons
-    "route_rank": "tinyint",  # 0 if the user mapped the route, 2 for a stand-in such as a service's name, else null
+    "route_rank": "tinyint",  # 0 if the user mapped the route, 2 or 3 for a stand-in such as a service, else null
     "is_call": "boolean",  # false for a span that is kept only for what its calls inherit. It is marked as a copy
     # The values that were logged, if the record has taken others: a source can then leave, and its fields with it.
     # They are JSON, since each null in a struct would take as long to store as a value.
@@ -31,10 +31,10 @@ RECORD_COLUMNS = {
 # What a record can take from another that is linked to it: see queries/store/context.sql.
 INHERITED = ("user_key", "action_scope", "policy_class")
 COPIED = (
-    *("timestamp", "request_id", "response_id", "custom_id", "provider_family", "latency_ms", "cost_usd"),
+    *("request_id", "response_id", "custom_id", "provider_family", "latency_ms", "cost_usd"),
     *("selected_action", "schema_valid", "normalized_state", "score"),
 )
-_BY_OWN_RULES = ("route_id", "route_rank", "labels", "sample_weight", "model_alias", "max_output_units")
+_BY_OWN_RULES = ("timestamp", "route_id", "route_rank", "labels", "sample_weight", "model_alias", "max_output_units")
 FILLED = (*INHERITED, *COPIED, *_BY_OWN_RULES, "input_units", "output_units", "reasoning_units")
 
 

@@ -111,29 +111,13 @@ with outcomes as (
         if(failed and listed in ('["error"]', 'error'), null, listed) as reasons,
         coalesce(reasons, body.choices[1].reason) is not null as has_reason
     from raw
-),
-
--- A background call gets its reason later, from a span that fetches its response and knows little else.
-started as (
-    select
-        source_id,
-        response_id,
-        true as is_fetch,
-        min({time: timestamp, route: coalesce(route_id, service), model: model_alias, cap: max_output_units}) as start
-    from outcomes
-    where not is_fetch and response_id in (select response_id from outcomes where is_fetch)
-    group by all
 )
 
-select outcomes.* replace (
+select * replace (
     with_listed(body, reasons) as body,
     -- Span ids are unique only within a trace. That is safe here, since copies must share a timestamp too.
     coalesce(response_id, span_id) as request_id,
-    coalesce(start.time, timestamp) as timestamp,
-    coalesce(model_alias, start.model) as model_alias,
-    coalesce(max_output_units, start.cap) as max_output_units,
     coalesce(
-        start.route,
         route_id,
         model_group,
         if(starts_with(tracer, 'langfuse') or tracer = 'openinference.instrumentation.langchain', name, null),
@@ -141,7 +125,8 @@ select outcomes.* replace (
         -- With no service, a trace goes by the function at its root.
         if(coalesce(parent, '') = '' and lower(operation) in ('chain', 'agent', 'workflow', 'unknown'), name, null)
     ) as route_id,
-    if(route_id is null or is_fetch, 2, null) as route_rank,
+    -- A background call gets its reason later, from a span that fetches its response and knows little else.
+    case when is_fetch then 3 when route_id is null then 2 end as route_rank,
     coalesce(
         if(failed, nullif(status_of(exception, coalesce(nullif(message, ''), try(error_message ->> '$[0]'))), exception), null),
         nullif(regexp_extract(coalesce(http_status, error_code), '^\d{3}$'), '')
@@ -183,4 +168,4 @@ select outcomes.* replace (
         else has_reason or (model_alias is not null and (failed or output_units is not null))
     end as is_call
 )
-from outcomes left join started using (source_id, response_id, is_fetch)
+from outcomes

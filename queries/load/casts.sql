@@ -112,7 +112,7 @@ create or replace temp macro tidied_time(x) as trim(x).replace(chr(8239), ' ')
     .regexp_replace(' ?(\[[\w/+-]+\]|\([^()]*\))$', '').regexp_replace(' GMT([+-]\d{4})$', ' \1')
     .regexp_replace('^\w{3} (\w{3} \d\d?) ([\d:]{8}) ([A-Z]{3,4}) (\d{4})$', 'Mon \1 \4 \2 \3');
 
-create or replace temp macro from_unusual_time(x) as plausible(coalesce(
+create or replace temp macro from_unusual_time(x) as coalesce(
     from_time_parts(x),
     from_excel(x),
     try_cast(
@@ -132,7 +132,7 @@ create or replace temp macro from_unusual_time(x) as plausible(coalesce(
         '%d %b %Y %H:%M', '%d %B %Y %H:%M', '%b %d, %Y %H:%M', '%B %d, %Y %H:%M', '%b %d %Y %H:%M',
         '%b %d, %Y %I:%M %p', '%B %d, %Y %I:%M %p', '%Y-%m-%d %I:%M %p'
     ])::timestamptz
-));
+);
 
 create or replace temp macro try_time(x) as case
     when x is null then null
@@ -143,19 +143,20 @@ create or replace temp macro try_time(x) as case
     else from_epoch(x, try_cast(x as double))
 end;
 
-create or replace temp macro as_time(x, first_try) as
-    case when x is not null then coalesce(plausible(first_try), [from_unusual_time(text) for text in [with_year_first(tidied_time(x))]][1]) end;
+create or replace temp macro as_time(x, first_try) as case when x is not null then coalesce(
+    plausible(first_try),
+    [plausible(moment) for moment in [from_unusual_time(text) for text in [with_year_first(tidied_time(x))]]][1]
+) end;
 
 -- Under a vague name such as `time`, a small number is how long the call took. DURATION, in general/fields.py, is the same.
 create or replace temp macro unless_duration(x) as
     case when x[5] = '-' or not regexp_full_match(x, '(\d{1,7}|[^2]\d{7}|\d{9})(\.\d+)? ?(ms|s)?') then x end;
 
-create or replace temp macro usual_time(x) as plausible(try_time(x));
+create or replace temp macro usual_time(x) as [plausible(moment) for moment in [try_time(x)]][1];
 
-create or replace temp macro elapsed_ms(started, ended) as
-    case when ended is not null then
-        (nullif(greatest(epoch_us(usual_time(ended)) - epoch_us(usual_time(started)), -1), -1) / 1e3)::varchar
-    end;
+create or replace temp macro elapsed_ms(started, ended) as case when ended is not null then
+    [(us / 1e3)::varchar for us in [epoch_us(usual_time(ended)) - epoch_us(usual_time(started))] if us >= 0][1]
+end;
 
 -- Loggers write 0, -1, infinity or the zero time for "not set".
 create or replace temp macro misread_bit(x, typed, bit) as case
@@ -293,7 +294,8 @@ create or replace temp macro is_private(key, value) as names_a_user(key) or is_a
     or regexp_matches(value, getvariable('secret')) or regexp_matches(value, '(\S+\s+){4}\S');
 
 -- A label that was read unasked is a name.
-create or replace temp macro as_label(x) as case when x is not null then nullif(as_name(filled(x)), '(long text)') end;
+create or replace temp macro as_label(x) as
+    case when not is_blank(x) then [nullif(name, '(long text)') for name in [as_name(x)]][1] end;
 
 -- A row's own labels, less the private ones. A label whose value is an object is dropped.
 create or replace temp macro as_labels(entries) as case when entries is not null then map_from_entries([

@@ -11,7 +11,7 @@ from read_csv(
 -- query: spool
 -- The calls that Python found, with the text fields in $columns.
 from read_json(
-    $file, format = 'newline_delimited', compression = 'uncompressed', columns = $columns, records = true,
+    $spool, format = 'newline_delimited', compression = 'uncompressed', columns = $columns, records = true,
     hive_partitioning = false
 )
 

@@ -65,6 +65,6 @@ select
     count(columns(lambda name: name in (
         'timestamp', 'route_id', 'user_key', 'action_scope', 'input_units', 'output_units', 'max_output_units', 'span'
     ))) > 0,
-    count(route_id) filter (where route_rank is distinct from 2) > 0.5 * count(*) as named_route
+    count(route_id) filter (where coalesce(route_rank, 1) < 2) > 0.5 * count(*) as named_route
 from records
 where not is_copy;

@@ -64,6 +64,7 @@ given as (
         taker,
         {nearest},
         {of_copies},
+        min(timestamp) filter (where is_same_call) as began,
         arg_min(route_id, (rank_of(route_id, route_rank)::hugeint << 64) + place) as route_id,
         min(rank_of(route_id, route_rank)) filter (where route_id is not null) as route_rank,
         arg_min(sample_weight, place) as sample_weight,
@@ -93,6 +94,8 @@ filled as (
     select
         taker,
         {coalesced},
+        -- A background call's response is fetched long after it began.
+        if(mine.timestamp is null or mine.logged_by = 'fetch_response', least(mine.timestamp, began), mine.timestamp) as timestamp,
         (mine.route_id is null or given.route_rank < rank_of(mine.route_id, mine.route_rank)) and given.route_id is not null as is_renamed,
         if(is_renamed, given.route_id, mine.route_id) as route_id,
         if(is_renamed, nullif(given.route_rank, 1), mine.route_rank)::tinyint as route_rank,

@@ -101,8 +101,8 @@ class Loader:
             self._read_groups()
             self._general.finish()
         self._pass_over_empty(files)
-        for format, (path, names) in self._spool.files.items():
-            text = spooled(literal_path(path, self.database.resources.scratch), names)
+        for format, (paths, names) in self._spool.files.items():
+            text = spooled([literal_path(path, self.database.resources.scratch) for path in paths], names)
             self.table.insert(formats()[format], text, list(self._loads.values()))
         self._refuse_garbled_names()
         self._loaded.excuse_other_tables(self._loads)

@@ -52,12 +52,12 @@ class TextFields:
         return f"${name}"
 
 
-def spooled(path: str, names: set[str]) -> TextFields:
+def spooled(paths: list[str], names: set[str]) -> TextFields:
     """``names`` are those that any row of the spool has."""
     types = {"source_id": "integer", "position": "bigint", "body": BODY_TYPE}
     columns = {name: types.get(name, "varchar") for name in sorted(names)}
     text = TextFields({"file_rows": sql("load/read:spool")}, {name: identifier(name) for name in columns})
-    text.values |= {"file": path, "columns": columns}
+    text.values |= {"spool": paths, "columns": columns}
     return text
 
 

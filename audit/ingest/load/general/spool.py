@@ -1,4 +1,4 @@
-"""The calls that Python found, as one private JSONL file per format, for DuckDB to read."""
+"""The calls that Python found, as private JSONL files of each format, for DuckDB to read."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from pathlib import Path
 from audit.ingest.load.general.calls import Calls
 from audit.ingest.open.documents import json_bytes
 from audit.ingest.open.files import scratch_file
+
+_FILE_BYTES = 4 << 20  # DuckDB gives up to 32 MB of one file to one thread
 
 
 @dataclass
@@ -27,11 +29,13 @@ def as_lines(calls: Calls) -> dict[str, Lines]:
 class Spool:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
-        self.files: dict[str, tuple[Path, set[str]]] = {}  # by format
+        self.files: dict[str, tuple[list[Path], set[str]]] = {}  # by format
 
     def add(self, lines: dict[str, Lines]) -> None:
         for format, own in lines.items():
-            path, names = self.files.get(format) or self.files.setdefault(format, (scratch_file(self._scratch), set()))
+            paths, names = self.files.setdefault(format, ([], set()))
+            if not paths or paths[-1].stat().st_size > _FILE_BYTES:
+                paths.append(scratch_file(self._scratch))
             names |= own.names
-            with path.open("ab") as file:
+            with paths[-1].open("ab") as file:
                 file.write(own.text)
