@@ -281,5 +281,5 @@ class PathTree:
             if node := self.branches.get(step):
                 if isinstance(inner, dict | list) and not node.ends:
                     yield from node._places(inner)
-                else:
+                elif node.branches or step != EVERY or not isinstance(inner, list):  # `llm.*` is not its messages
                     yield inner, node, bool(node.ends), bool(node.branches)
