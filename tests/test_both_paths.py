@@ -292,6 +292,14 @@ def test_batched_files_agree(monkeypatch):
     assert len({record["labels"]["file"] for record in records}) == 60
 
 
+def test_a_batch_holds_nothing_of_the_one_that_it_is_written_over(monkeypatch):
+    monkeypatch.setattr(batches, "_BLOCK", 1)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 4000)
+    rng = random.Random(SEED)
+    write("logs/a", [call(i, prompt="x" * rng.choice([1, 1, 3000])) for i in range(60)])
+    assert len(assert_alike("logs", monkeypatch, ["a"])) == 60
+
+
 def test_a_count_is_never_rounded(monkeypatch):
     kept = {"0": 0, "7": 7, "7.0": 7, "1e2": 100, "+9": 9, "007": 7, "2147483647": 2**31 - 1, "1,200": 1200}
     refused = [True, "1.000", "0x10", "2147483648", "-5", "5e-1", ".5", *(f"{'9' * n}.5" for n in range(1, 10))]

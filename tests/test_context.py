@@ -105,6 +105,20 @@ def test_fields_come_and_go_with_their_sources_in_any_order(seed):
     assert SECRET.encode() not in Path("store.duckdb").read_bytes()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_with_any_fields_give_from_a_file_what_they_give_from_a_store(seed):
+    """A load has no column for a field that its rows lack, and a store has them all."""
+    rng = random.Random(seed)
+    usual = {"request_id": "req-000000001", "timestamp": MONDAY.isoformat(), "model": "m", "finish_reason": "length"}
+    optional = {"user": "u", "action_id": "a", "tenant": "t", "cost": 1, "sample_rate": 2, "output_tokens": 5}
+    fuller, other = ({key: it for key, it in optional.items() if rng.random() < 0.4} for _ in range(2))
+    route = ["/v1/chat/completions", "chat"][seed % 2]
+    log = write("log", [usual | fuller | {"max_tokens": 5}, usual | other | {"route": route}])
+    report("ingest", log, *DB)
+    assert records(log) == records(*DB)
+    assert pick(records(log), "route_id", "max_output_units") == [(route, 5)]
+
+
 def test_two_programs_may_name_one_calls_route_and_request_differently():
     both = [{"response_id": f"chatcmpl-{i:024}"} for i in range(30)]
     gateway = write("gateway", [call(i, route_id="gpt-prod", max_tokens=900, **it) for i, it in enumerate(both)])

@@ -297,16 +297,17 @@ def test_a_flag_can_be_mapped():
     assert sorted(pick(found, "cause")) == [DONE] * 250 + [CAP] * 250
 
 
-def test_a_background_call_gets_the_reason_that_a_later_span_fetches():
-    started = span(
-        "a", **{"gen_ai.response.id": f"resp_{'1' * 20}", "agent.name": "report", "gen_ai.request.max_tokens": 7}
-    )
+@pytest.mark.parametrize("at_first", [None, ["queued"]])
+def test_a_background_call_gets_the_reason_that_a_later_span_fetches(at_first):
+    own = {"gen_ai.response.id": f"resp_{'1' * 20}", "agent.name": "report", "gen_ai.request.max_tokens": 7}
+    started = span("a", **own, **{"gen_ai.response.finish_reasons": at_first})
     polls = [fetch("b", "2026-09-01T10:10:00Z"), *(fetch(f"c{i}", f"2026-09-01T1{i}:00:00Z", "length") for i in (1, 2))]
-    together = records(write("log.jsonl", [started, *polls]))
-    assert pick(together, "cause", "route_id", "model_alias", "max_output_units") == [(CAP, "report", "m", 7)]
     for name, rows in (("first", [started]), ("later", polls)):
         report("ingest", write(name, rows), "--db", "store.duckdb")
-    assert pick(records("--db", "store.duckdb"), "cause") == [CAP]
+    began = records("first")[0]["timestamp"]
+    for inputs in ([write("both", [started, *polls])], ["later", "first"], ["--db", "store.duckdb"]):
+        found = pick(records(*inputs), "cause", "route_id", "model_alias", "max_output_units", "timestamp")
+        assert found == [(CAP, "report", "m", 7, began)]
 
 
 @pytest.mark.parametrize("count", [1, 500])

@@ -98,7 +98,7 @@ filled as (
         if(mine.timestamp is null or mine.logged_by = 'fetch_response', least(mine.timestamp, began), mine.timestamp) as timestamp,
         (mine.route_id is null or given.route_rank < rank_of(mine.route_id, mine.route_rank)) and given.route_id is not null as is_renamed,
         if(is_renamed, given.route_id, mine.route_id) as route_id,
-        if(is_renamed, nullif(given.route_rank, 1), mine.route_rank)::tinyint as route_rank,
+        if(is_renamed, nullif(given.route_rank, rank_of(given.route_id, null)), mine.route_rank)::tinyint as route_rank,
         case
             when mine.labels is null then given_labels.labels
             when given_labels.labels is null or list_has_all(map_keys(mine.labels), map_keys(given_labels.labels)) then mine.labels

@@ -95,6 +95,7 @@ create or replace temp table links as (
         where not is_copy
             and hash(request_id) in (from repeated_ids)  -- only narrows the search
             and regexp_matches(request_id, '[\pL\pN]')  -- blanked ids such as "..." are none
+            and logged_by is distinct from 'fetch_response'  -- by_response joins those
     ),
 
     -- A count that one log leaves out is no difference.
