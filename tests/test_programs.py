@@ -310,6 +310,19 @@ def test_a_background_call_gets_the_reason_that_a_later_span_fetches(at_first):
         assert found == [(CAP, "report", "m", 7, began)]
 
 
+@pytest.mark.parametrize("operation", ["chat", "invoke_agent"])
+def test_the_spans_that_poll_for_a_background_call_may_lie_under_the_one_that_began_it(operation):
+    own = {"gen_ai.response.id": f"resp_{'1' * 20}", "agent.name": "report", "gen_ai.operation.name": operation}
+    polls = [fetch(f"c{i}", f"2026-09-01T1{i}:00:00Z", "length") | {"parent_id": "a"} for i in (1, 2)]
+    found = records(write("log", [span("a", **own), *polls]))
+    assert pick(found, "cause", "route_id", "model_alias") == [(CAP, "report", "m")]
+
+
+def test_each_choice_of_a_span_counts_though_none_has_a_reason():
+    blank = {f"gen_ai.completion.{i}.finish_reason": "" for i in range(2)}
+    assert pick(records(write("log", [span("a", **blank)])), "choice", "cause") == [(i, "not_logged") for i in range(2)]
+
+
 @pytest.mark.parametrize("count", [1, 500])
 def test_reasoning_that_only_the_total_shows_is_part_of_the_output(count):
     usage = {"prompt_tokens": 20, "completion_tokens": 424, "total_tokens": 1016}

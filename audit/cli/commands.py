@@ -6,7 +6,17 @@ from typing import Annotated
 import click
 
 from audit.cli.mapping_commands import mapping
-from audit.cli.options import DEFAULT_CONFIG, Argument, Filters, Inputs, Option, ReportOptions, Settings, command_of
+from audit.cli.options import (
+    DEFAULT_CONFIG,
+    Argument,
+    Commands,
+    Filters,
+    Inputs,
+    Option,
+    ReportOptions,
+    Settings,
+    command_of,
+)
 from audit.config import with_reading
 from audit.core.phrases import parse_rate
 from audit.core.times import parse_cutoff
@@ -16,12 +26,7 @@ Events = Annotated[
 ]
 
 
-class _InOrder(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="truncation-audit", message="audit %(version)s", help="Show the version.")
 def app() -> None:
     """Find the LLM responses that were truncated (stopped at a token limit before finishing), in exported logs.

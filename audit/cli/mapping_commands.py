@@ -4,14 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
-import click
-
-from audit.cli.options import Argument, Option, ReportOptions, Settings, command_of
+from audit.cli.options import Argument, Commands, Option, ReportOptions, Settings, command_of
 from audit.config import Config, load_config
 from audit.core.errors import AuditError
 from audit.render.report import Report
 
-mapping = click.Group("mapping", help="What is the table, and what would a new one change?", no_args_is_help=False)
+mapping = Commands("mapping", help="What is the table, and what would a new one change?", no_args_is_help=False)
 
 
 @command_of(mapping)

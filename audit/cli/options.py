@@ -13,6 +13,12 @@ from audit.config import Config, load_config
 DEFAULT_CONFIG = "audit.toml"
 
 
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of their use, and not of their names."""
+        return list(self.commands)
+
+
 class _WholeNumber(click.IntRange):
     name = "whole number"
 

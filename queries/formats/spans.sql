@@ -111,13 +111,29 @@ with outcomes as (
         if(failed and listed in ('["error"]', 'error'), null, listed) as reasons,
         coalesce(reasons, body.choices[1].reason) is not null as has_reason
     from raw
+),
+
+-- A background call gets its reason later, from a span that fetches its response and knows little else.
+started as (
+    select
+        source_id,
+        response_id,
+        true as is_fetch,
+        min({time: timestamp, route: coalesce(route_id, service), model: model_alias, cap: max_output_units}) as start
+    from outcomes
+    where not is_fetch and response_id in (select response_id from outcomes where is_fetch)
+    group by all
 )
 
-select * replace (
+select outcomes.* replace (
     with_listed(body, reasons) as body,
     -- Span ids are unique only within a trace. That is safe here, since copies must share a timestamp too.
     coalesce(response_id, span_id) as request_id,
+    coalesce(start.time, timestamp) as timestamp,
+    coalesce(model_alias, start.model) as model_alias,
+    coalesce(max_output_units, start.cap) as max_output_units,
     coalesce(
+        start.route,
         route_id,
         model_group,
         if(starts_with(tracer, 'langfuse') or tracer = 'openinference.instrumentation.langchain', name, null),
@@ -125,8 +141,7 @@ select * replace (
         -- With no service, a trace goes by the function at its root.
         if(coalesce(parent, '') = '' and lower(operation) in ('chain', 'agent', 'workflow', 'unknown'), name, null)
     ) as route_id,
-    -- A background call gets its reason later, from a span that fetches its response and knows little else.
-    case when is_fetch then 3 when route_id is null then 2 end as route_rank,
+    case when is_fetch and start.route is null then 3 when is_fetch or route_id is null then 2 end as route_rank,
     coalesce(
         if(failed, nullif(status_of(exception, coalesce(nullif(message, ''), try(error_message ->> '$[0]'))), exception), null),
         nullif(regexp_extract(coalesce(http_status, error_code), '^\d{3}$'), '')
@@ -168,4 +183,4 @@ select * replace (
         else has_reason or (model_alias is not null and (failed or output_units is not null))
     end as is_call
 )
-from outcomes
+from outcomes left join started using (source_id, response_id, is_fetch)

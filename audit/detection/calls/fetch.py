@@ -7,8 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from audit.core.errors import AuditError
-from audit.core.times import from_epoch
-from audit.detection.calls.arrays import ATTEMPT, BACKENDS, HOUR_OF_DAY, Calls, Dimension, Numbers
+from audit.detection.calls.arrays import ATTEMPT, BACKENDS, Calls, Dimension, Numbers
 from audit.detection.counts.suspects import measure_suspects
 from audit.endings.states import CAUSES
 from audit.stats.arrays import Arrays
@@ -94,14 +93,6 @@ def _dimension(logs: ScopedLogs, name: str, rows: Arrays, wanted: dict[str, obje
     elif name == ATTEMPT:
         values = [str(number) for number in range(rows["attempt"].max() + 1)]
         codes[rows["row_id"]] = rows["attempt"] + 1
-    elif name == HOUR_OF_DAY:
-        is_timed = rows["place"] >> 10 != 0
-        # Every zone's offset is a whole number of quarter hours.
-        quarters, quarter = np.unique((rows["place"][is_timed] >> 10) // 900_000_000, return_inverse=True)
-        hours = [from_epoch(900 * it).astimezone(logs.zone).hour for it in quarters.tolist()]
-        present, hour = np.unique(np.array(hours, int), return_inverse=True)
-        values = [f"{it:02}:00" for it in present]
-        codes[rows["row_id"][is_timed]] = hour[quarter] + 1
     else:
         found = logs.arrays("calls_by_value", **wanted, label=name)
         if values := found["value"].tolist():

@@ -274,12 +274,14 @@ class PathTree:
 
     def _places(self, nesting: Row | list[Any]) -> Iterator[_Step]:
         if isinstance(nesting, dict):
-            steps = [(step, inner) for key, inner in nesting.items() for step in (squashed(str(key)), EVERY)]
+            names = [(squashed(str(key)), inner) for key, inner in nesting.items()]
+            # `*` leaves out a span's prompts and replies, which are slow to rebuild and hold no call.
+            steps = [*names, *((EVERY, inner) for name, inner in names if not name.endswith("putmessages"))]
         else:
             steps = [(step, inner) for step in self.branches for _, inner in _children(nesting, step)]
         for step, inner in steps:
             if node := self.branches.get(step):
                 if isinstance(inner, dict | list) and not node.ends:
                     yield from node._places(inner)
-                elif node.branches or step != EVERY or not isinstance(inner, list):  # `llm.*` is not its messages
+                else:
                     yield inner, node, bool(node.ends), bool(node.branches)

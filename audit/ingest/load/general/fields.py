@@ -107,18 +107,22 @@ def _chosen(objects: list[tuple[Found, bool]], paths: dict[str, str]) -> Row:
             is_text = type(value) is str
             is_empty = value in _EMPTY_TEXTS if is_text else value in _EMPTY_VALUES
             if is_empty or (name == "native_reason" and is_blank(value)):
-                if gives != "?":
-                    empty.setdefault(name, (path, [value] if gives else value))
+                if gives != "?" and name not in empty:
+                    empty[name] = path, _all_at(place, found) if gives else value
                 continue
             if gives:
-                value = gives == "?" or [item for other, item in found if other is place]
-            row[name] = value if is_text and not gives else as_text(value)
+                value, is_text = gives == "?" or _all_at(place, found), False
+            row[name] = value if is_text else as_text(value)
             if name not in paths:
                 paths[name] = path
     for name in empty.keys() - row.keys() if empty else ():
         paths.setdefault(name, empty[name][0])
         row[name] = as_text(empty[name][1])
     return row
+
+
+def _all_at(place: PathTree, found: Found) -> list[Any]:
+    return [value for other, value in found if other is place]
 
 
 @lru_cache(maxsize=4096)

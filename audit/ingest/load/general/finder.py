@@ -91,7 +91,7 @@ class Finder:
     def _walk(self, frames: tuple[Frame, ...], *, is_text: bool) -> list[Match]:
         row = frames[-1].value
         key = None if self._reasons or len(frames) > DEEPEST else _only_spans_under(tuple(row))
-        if key and type(row[key]) is list:
+        if key and type(row[key]) is list and row[key]:
             return _without_summaries(self._items(frames, key, row[key], is_text=is_text))
         if format := self._envelope(frames):
             found = format.trees[0].read(row, [])
