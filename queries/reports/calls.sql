@@ -9,7 +9,7 @@ where in_scope and not is_cached and (routes::varchar[] is null or route_id in (
         % if(is_truncated, one_in[1], one_in[2])::ubigint = 0);
 
 -- One row per call, in no order. `place` orders them by time, and shuffles those that share one.
-create temp macro call_arrays(scope, routes, one_in) as table
+create temp macro call_arrays(scope, routes, one_in, with_hours) as table
 select
     kind_index,
     row_id::uinteger as row_id,
@@ -21,6 +21,7 @@ select
     if(cap_omits_reasoning, 0, coalesce(reasoning_units, 0)) as reasoning,
     coalesce(latency_ms, 0)::float as latency,
     least(coalesce(fallback_attempt, -1), 100)::tinyint as attempt,
+    coalesce(if(with_hours, hour(timestamp), null), -1)::tinyint as hour,
     coalesce(suspected, false) as is_suspected,
     is_unknown_at_cap
 from sampled(scope, routes, one_in);

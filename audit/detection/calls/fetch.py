@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from audit.core.errors import AuditError
-from audit.detection.calls.arrays import ATTEMPT, BACKENDS, Calls, Dimension, Numbers
+from audit.detection.calls.arrays import ATTEMPT, BACKENDS, HOUR_OF_DAY, Calls, Dimension, Numbers
 from audit.detection.counts.suspects import measure_suspects
 from audit.endings.states import CAUSES
 from audit.stats.arrays import Arrays
@@ -44,7 +44,7 @@ def fetch_calls(
     if len({kind.route_id for kind in logs.kinds}) > MOST_ROUTES:
         raise AuditError(f"there are over {MOST_ROUTES:,} routes, which is the limit; map a coarser one with --field")
     wanted: dict[str, object] = {"routes": routes and list(routes), "one_in": list(one_in)}
-    rows, kinds = logs.arrays("call_arrays", **wanted), logs.dataset.kinds
+    rows, kinds = logs.arrays("call_arrays", **wanted, with_hours=HOUR_OF_DAY in dimensions), logs.dataset.kinds
     route_of = np.array([kind.logged.route_index for kind in kinds], np.uint16)
     order = np.argsort(rows["place"], kind="stable")
     if logs.end.strays and logs.end.newest:
@@ -93,6 +93,10 @@ def _dimension(logs: ScopedLogs, name: str, rows: Arrays, wanted: dict[str, obje
     elif name == ATTEMPT:
         values = [str(number) for number in range(rows["attempt"].max() + 1)]
         codes[rows["row_id"]] = rows["attempt"] + 1
+    elif name == HOUR_OF_DAY:
+        hours = np.flatnonzero(np.bincount(rows["hour"] + 1)[1:])
+        values = [f"{hour:02}:00" for hour in hours]
+        codes[rows["row_id"]] = np.searchsorted(hours, rows["hour"], "right")
     else:
         found = logs.arrays("calls_by_value", **wanted, label=name)
         if values := found["value"].tolist():

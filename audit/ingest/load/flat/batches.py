@@ -47,7 +47,7 @@ def own_batches(load: FileLoad, template: bytes, folder: Path) -> Generator[Path
                 batch.truncate()
             return path
 
-        path = write(next(paths), BATCH_BYTES // 8)  # DuckDB waits for the first
+        path = write(next(paths), BATCH_BYTES // 3)  # DuckDB waits for the first, and it must outlast the next copy
         while path:
             following = writer.submit(write, next(paths), BATCH_BYTES)
             yield path
