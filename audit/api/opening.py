@@ -1,6 +1,5 @@
 """From files, tables or a store to a dataset."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from audit.core.errors import AuditError
 from audit.core.findings import Finding
 from audit.core.workspace import Workspace
 from audit.detection.findings.quality import read_differently, unread_findings
-from audit.ingest.open.files import InputFile, find_files
+from audit.ingest.open.files import InputFile, find_files, scratch_file
 from audit.store.database import Database
 from audit.store.dataset import Dataset
 from audit.store.file import StoreFile
@@ -103,7 +102,7 @@ def _saved(table: Any, name: str, scratch: Path) -> InputFile:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    path = Path(tempfile.mkdtemp(dir=scratch)) / "table"
+    path = scratch_file(scratch)
     try:
         table = table.collect() if hasattr(table, "collect") else table
         pq.write_table(table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table), path)

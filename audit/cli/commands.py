@@ -5,18 +5,9 @@ from typing import Annotated
 
 import click
 
+from audit.cli.declaring import Argument, Commands, Option, command_of
 from audit.cli.mapping_commands import mapping
-from audit.cli.options import (
-    DEFAULT_CONFIG,
-    Argument,
-    Commands,
-    Filters,
-    Inputs,
-    Option,
-    ReportOptions,
-    Settings,
-    command_of,
-)
+from audit.cli.options import DEFAULT_CONFIG, Filters, Inputs, ReportOptions, Settings
 from audit.config import with_reading
 from audit.core.phrases import parse_rate
 from audit.core.times import parse_cutoff

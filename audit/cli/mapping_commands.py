@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
-from audit.cli.options import Argument, Commands, Option, ReportOptions, Settings, command_of
+from audit.cli.declaring import Argument, Commands, Option, command_of
+from audit.cli.options import ReportOptions, Settings
 from audit.config import Config, load_config
 from audit.core.errors import AuditError
 from audit.render.report import Report

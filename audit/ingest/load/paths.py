@@ -25,6 +25,7 @@ _OWN_KEY = "."  # no step is this
 _PAIR = {"key", "value"}
 _SCALARS = frozenset({"stringValue", "intValue", "doubleValue", "boolValue", "bytesValue"})
 _OTLP_TYPES = _SCALARS | {"arrayValue", "kvlistValue"}
+_MESSAGES = ("inputmessages", "outputmessages")  # `*` leaves these out: they are slow to rebuild, and hold no call
 _MOST_KEY_SETS = 4096  # for which a plan is remembered
 _EVENTS = re.compile(r"(?:(?::.*|(?:event|id|retry):.*)?\r?\n){0,9}data: ?\{")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z]|[A-Z]+$)")
@@ -219,7 +220,7 @@ class End(NamedTuple):
 
 
 Found = list[tuple["PathTree", Any]]
-_Step = tuple[Any, "PathTree", bool, bool]  # a place, its node, and whether paths end there and go on
+_Step = tuple[Any, "PathTree"]  # a place, and its node
 Plan = tuple[bool, list[_Step]]  # whether the object's keys are dotted, and the steps
 
 
@@ -247,15 +248,15 @@ class PathTree:
         is_dotted, plan = known
         if is_dotted and None in value.values():
             return self.read(_without_nulls(value), found)
-        for place, node, ends, goes_on in plan:
+        for place, node in plan:
             if not is_dotted:
                 item = value[place]
             elif type(place) is not str or (type(item := value[place]) is str and item[:1] == '"'):
                 item = _filled(place, value)
             if item is not None:
-                if ends:
+                if node.ends:
                     found.append((node, item.get(_ITSELF, item) if type(item) is dict else item))
-                if goes_on:
+                if node.branches:
                     node.read(item, found)
         return found
 
@@ -275,8 +276,7 @@ class PathTree:
     def _places(self, nesting: Row | list[Any]) -> Iterator[_Step]:
         if isinstance(nesting, dict):
             names = [(squashed(str(key)), inner) for key, inner in nesting.items()]
-            # `*` leaves out a span's prompts and replies, which are slow to rebuild and hold no call.
-            steps = [*names, *((EVERY, inner) for name, inner in names if not name.endswith("putmessages"))]
+            steps = [*names, *((EVERY, inner) for name, inner in names if name not in _MESSAGES)]
         else:
             steps = [(step, inner) for step in self.branches for _, inner in _children(nesting, step)]
         for step, inner in steps:
@@ -284,4 +284,4 @@ class PathTree:
                 if isinstance(inner, dict | list) and not node.ends:
                     yield from node._places(inner)
                 else:
-                    yield inner, node, bool(node.ends), bool(node.branches)
+                    yield inner, node

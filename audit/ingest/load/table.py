@@ -33,6 +33,7 @@ class RecordsTable:
         database.set_variables(time_format=reading.time_format, time_pattern=reading.time_format or "%Y")
         database.set_variables(limit_error=LIMIT_ERROR.pattern, address=ADDRESS, secret=SECRET, private_key=PRIVATE_KEY)
         database.define("load/casts")
+        database.define("load/labels")
         database.define("formats/_shared")
         database.run("load/account:attach", file=str(database.resources.scratch / f"load-{id(database)}"))
         database.run("store/file:create_sources")

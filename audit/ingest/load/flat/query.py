@@ -20,6 +20,7 @@ def flat_fields(
     database: Database, plan: Plan, source: str, types: dict[str, str], unwanted: Collection[str]
 ) -> TextFields:
     """``types`` are those of a table's columns. The caller binds what the ``source`` query takes."""
+    database.define("load/odd_rows")
     return _Query(database, plan, source, types, unwanted).text
 
 

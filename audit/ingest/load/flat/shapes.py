@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 from audit.core.phrases import squashed
 from audit.core.rows import Row
-from audit.ingest.load.general.finder import DEEPEST, LOG_LINES, is_searched
+from audit.ingest.load.general.finder import LOG_LINES, is_searched
+from audit.ingest.load.general.held_bodies import DEEPEST
 from audit.ingest.load.general.reasons import is_flag
 from audit.ingest.load.paths import EVERY, Steps, segments
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from audit.config import Reading
 from audit.core.phrases import squashed
 from audit.core.rows import Row
-from audit.endings.bodies import Body, Choice, read_body
+from audit.endings.bodies import Body, read_body
 from audit.endings.bodies.errors import LIMIT_ERROR
 from audit.endings.bodies.values import is_blank
-from audit.ingest.load.formats import BODY, RECORD, RESPONSE, STREAM, Format, envelope_of, format_named, formats
+from audit.ingest.load.formats import RECORD, RESPONSE, STREAM, Format, envelope_of, format_named, formats
+from audit.ingest.load.general.held_bodies import DEEPEST, NOT_THE_MODEL, as_on_the_wire, body_in, is_piece
 from audit.ingest.load.general.reasons import Implied
 from audit.ingest.load.general.streams import Folded, fold, is_stream_event
 from audit.ingest.load.general.usual_rows import fields_in, implied_ending, is_another_event, named_fields, shows_a_call
@@ -19,9 +20,7 @@ from audit.ingest.load.paths import (
     FILE_NAME,
     Captured,
     Found,
-    decoded,
     forget_unpacked,
-    in_snake_case,
     opened,
     segments,
     values_at,
@@ -33,13 +32,6 @@ from audit.ingest.open.pairs import Pairs
 LOG_LINES = frozenset({"message", "msg", "log", "line", "body", "textpayload", "raw"})
 # Beside one of these keys, `content` is the body of an HTTP response or of a stored span, and not a message's text.
 _HOLDS_CONTENT = frozenset({"headers", "statuscode", "spanid"})
-_NOT_THE_MODEL = ("user", "human", "tool", "function", "system", "developer", "toolResult")
-_PARTS_OF_A_BODY = frozenset({
-    "choices", "candidates", "usage", "usageMetadata", "usage_metadata", "response_metadata", "incomplete_details",
-    "output", "promptFeedback", "generations",
-})  # fmt: skip
-_SIGNS_OF_ANOTHER_FORM = _PARTS_OF_A_BODY | {"Choices", "CHOICES", "Candidates"}
-DEEPEST = 14
 _ONE_CALL_A_ROW = ("batch", "litellm", "openrouter")  # so --input-format can vouch for a row that lacks the signs
 _LISTS_OF_SPANS = frozenset({"resourcespans", "scopespans", "spans", "resourcelogs", "scopelogs", "logrecords"})
 
@@ -95,19 +87,19 @@ class Finder:
             return _without_summaries(self._items(frames, key, row[key], is_text=is_text))
         if format := self._envelope(frames):
             found = format.trees[0].read(row, [])
-            matches = [Match(format, frames, _body_in(found), found=found)]
+            matches = [Match(format, frames, body_in(found), found=found)]
             for key in format.holds:
                 if isinstance(items := opened(row.get(key)), list):
                     matches += self._items(frames, key, items, is_text=False)
             return matches
-        if (usual := _as_on_the_wire(row)) is not row:
+        if (usual := as_on_the_wire(row)) is not row:
             row = usual
             frames = (*frames[:-1], frames[-1]._replace(value=row, is_plain=False))
         if is_stream_event(row):
             return [Match(self._stream, frames, is_event=True)]
         if body := read_body(row):
             return self._traced(frames, body) or [Match(self._response, frames, body)]
-        if row.get("role") in _NOT_THE_MODEL or len(frames) > DEEPEST:
+        if row.get("role") in NOT_THE_MODEL or len(frames) > DEEPEST:
             return []
         inner = self._children(frames, is_text=is_text)
         has_reason = self._has_reason(frames[-1])
@@ -174,7 +166,7 @@ class Finder:
                     (listed if any(frame.is_one_of_many for frame in item.frames[len(frames) :]) else alone).append(
                         item
                     )
-            elif isinstance(value, Captured) and any(map(_is_piece, value)) and (folded := fold(value)):
+            elif isinstance(value, Captured) and any(map(is_piece, value)) and (folded := fold(value)):
                 alone.append(Match(self._stream, (*frames, Frame({}, key, False, False)), folded))
             elif isinstance(value, list):
                 listed += self._items(frames, key, value, is_text=in_text)
@@ -246,23 +238,12 @@ def _printed(line: str) -> Row | None:
     return None
 
 
-def _is_piece(value: Row) -> bool:
-    return is_stream_event(value) or "candidates" in value
-
-
-def _is_in_another_case(row: Row) -> bool:
-    """Whether this is a body with its keys as Go, Java, .NET or a TypeScript SDK spells them."""
-    listed = row.get("choices") or row.get("Choices") or row.get("CHOICES") or row.get("Candidates")
-    choice = listed[0] if isinstance(listed, list) and listed else None
-    return isinstance(choice, dict) and not choice.keys().isdisjoint(("finishReason", "FinishReason", "FINISH_REASON"))
-
-
 def holds_a_reason(value: Any, depth: int = 0) -> bool:
     """Whether a stop reason lies anywhere that is searched: under a key of that name, or in a log's own message."""
     value = opened(value)
     if isinstance(value, list):
         return depth < DEEPEST and any(holds_a_reason(item, depth + 1) for item in value)
-    if not isinstance(value, dict) or depth > DEEPEST or value.get("role") in _NOT_THE_MODEL:
+    if not isinstance(value, dict) or depth > DEEPEST or value.get("role") in NOT_THE_MODEL:
         return False
     for key, inner in value.items():
         name = squashed(str(key))
@@ -299,55 +280,3 @@ def _one_per_call(found: list[Match], depth: int) -> list[Match]:
         )
         for item in plain
     ]
-
-
-def _as_on_the_wire(row: Row) -> Row:
-    """A body whose parts were saved as text, or whose keys were respelt, as its provider sent it."""
-    if row.keys().isdisjoint(_SIGNS_OF_ANOTHER_FORM):
-        return row
-    texts = {key: decoded(row[key]) for key in _PARTS_OF_A_BODY.intersection(row) if isinstance(row[key], str)}
-    usual = row | texts if texts else row
-    if _is_in_another_case(usual):
-        return dict(in_snake_case(usual))
-    return usual if texts and read_body(usual) else row
-
-
-def _body_in(values: Found) -> Body | Folded | None:
-    """The first body that has an ending, or else the first."""
-    places: dict[int, list[Any]] = {}
-    for place, value in values:
-        if place.ends[-1].name == BODY:
-            places.setdefault(place.ends[-1].rank, []).append(value)
-    if not places:
-        return None
-    fallback = None
-    for rank in sorted(places):
-        for found in _bodies(places[rank], 0):
-            choice = (found.body if isinstance(found, Folded) else found).choices[0]
-            if choice.reason not in (None, "") or choice.hint:
-                return found
-            fallback = fallback or found
-    # What is left of a body may be no more than its text and its reason.
-    held = () if fallback else map(opened, places.get(0, ()))
-    reason = next((it["finish_reason"] for it in held if isinstance(it, dict) and it.get("finish_reason")), None)
-    return Body(choices=(Choice(0, reason),)) if isinstance(reason, str) else fallback
-
-
-def _bodies(value: Any, depth: int) -> Iterator[Body | Folded]:
-    if depth > DEEPEST:
-        return
-    if isinstance(value, list):
-        items = [opened(item) for item in value]
-        events = [item for item in items if isinstance(item, dict)]
-        if any(map(_is_piece if isinstance(value, Captured) else is_stream_event, events)) and (folded := fold(events)):
-            yield folded
-        else:
-            for item in items:
-                yield from _bodies(item, depth + 1)
-    elif isinstance(value, dict) and value.get("role") not in _NOT_THE_MODEL:
-        if body := read_body(_as_on_the_wire(value)):
-            yield body
-            return
-        for key, inner in value.items():
-            if isinstance(inner, (dict, list)) and squashed(str(key)) not in NEVER_SEARCHED:
-                yield from _bodies(opened(inner), depth + 1)
