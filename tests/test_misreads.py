@@ -72,6 +72,7 @@ def test_a_name_is_a_short_scalar(logged, kept):
         (f"error: could not parse {SECRET}", "error"),
         (f"the user said that {SECRET}", "(a sentence)"),
         (f"refused: {SECRET}", "(a sentence)"),
+        (f"ｔｈｅ ｕｓｅｒ ｓａｉｄ ｔｈａｔ {SECRET}", "(a sentence)"),
         ("Max Tokens", "Max Tokens"),
         ("<FinishReason.MAX_TOKENS: 2>", "<FinishReason.MAX_TOKENS: 2>"),
     ],

@@ -200,8 +200,9 @@ create or replace temp macro as_name(x) as case
 end;
 
 -- A reason is a word or a few. A sentence may quote a prompt, so at most its opening "error" is kept.
+-- Each letter first becomes "a", since a pattern that repeats \pL is slow to compile.
 create or replace temp macro as_short_reason(x) as case
-    when strlen(x) <= 120 and not regexp_matches(x, '^\s*[^<\[(\s].*:\s+\S|([A-Za-z\x{c0}-\x{d7ff}][^\s,]*\s+){4}\S|^\s*\{') then x
+    when strlen(x) <= 120 and not regexp_matches(regexp_replace(x, '\pL', 'a', 'g'), '^\s*[^<\[(\s].*:\s+\S|(a[^\s,]*\s+){4}\S|^\s*\{') then x
     when regexp_matches(x, '(?i)^\s*error\b') then 'error'
     when strlen(x) > 120 then '(text of ' || length(x) || ' characters)'
     when x is not null then '(a sentence)'

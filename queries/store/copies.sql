@@ -171,7 +171,8 @@ create or replace temp table links as (
                 and not is_fetch as is_later
         from identified
         where cache_hit is not true and hash(response_id) in (from repeated)
-            and regexp_matches(response_id, '\d|[A-Za-z]{12}')  -- a stub, such as "__fake_id__", is no id
+            -- A stub, such as "__fake_id__", is no id. \pL{12} would be slow to compile.
+            and regexp_matches(regexp_replace(response_id, '\pL', 'a', 'g'), '\pN|a{12}')
     ),
 
     bursts as (

@@ -115,9 +115,10 @@ def _chosen(objects: list[tuple[Found, bool]], paths: dict[str, str]) -> Row:
             row[name] = value if is_text else as_text(value)
             if name not in paths:
                 paths[name] = path
-    for name in empty.keys() - row.keys() if empty else ():
-        paths.setdefault(name, empty[name][0])
-        row[name] = as_text(empty[name][1])
+    for name, (path, value) in empty.items():
+        if name not in row:
+            row[name] = as_text(value)
+            paths.setdefault(name, path)
     return row
 
 
